@@ -231,10 +231,6 @@ spec:
                     type: string
                     description: An HTTPS or SSH address; for a local runner, also a path.
                     minLength: 1
-                  branch:
-                    type: string
-                    description: The branch to start from and deliver to.
-                    minLength: 1
                   secretRef:
                     type: object
                     properties:
@@ -247,6 +243,10 @@ spec:
                     - name
                     x-kubernetes-preserve-unknown-fields: true
                     description: The Secret with the Git credential.
+                  branch:
+                    type: string
+                    description: The branch to start from and deliver to.
+                    minLength: 1
                 required:
                 - url
                 x-kubernetes-preserve-unknown-fields: true

@@ -220,10 +220,6 @@ spec:
                     type: string
                     description: An HTTPS or SSH address; for a local runner, also a path.
                     minLength: 1
-                  branch:
-                    type: string
-                    description: The branch to start from and deliver to.
-                    minLength: 1
                   secretRef:
                     type: object
                     properties:
@@ -236,6 +232,10 @@ spec:
                     - name
                     x-kubernetes-preserve-unknown-fields: true
                     description: The Secret with the Git credential.
+                  branch:
+                    type: string
+                    minLength: 1
+                    description: The branch to start from and deliver to. Else the remote's default branch.
                   merge:
                     type: string
                     description: What becomes of the result branch.
@@ -278,14 +278,58 @@ spec:
                         description: The forge's API. Else told from `repo.url`.
                     x-kubernetes-preserve-unknown-fields: true
                     description: 'For `merge: pullRequest`.'
+                  submodules:
+                    type: boolean
+                    description: Check submodules out.
+                  lfs:
+                    type: boolean
+                    description: Download the content of Git LFS files.
+                  tags:
+                    type: boolean
+                    description: Fetch tags.
+                  depth:
+                    type: integer
+                    minimum: 1
+                    description: Fetch only this many commits of history.
+                  sparse:
+                    type: array
+                    description: Check out only these folders, and the root's files.
+                    items:
+                      type: string
+                      minLength: 1
+                  limits:
+                    type: object
+                    properties:
+                      fileSize:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The largest file that is not in LFS, in bytes.
+                      newFiles:
+                        type: integer
+                        description: How many files one task may add.
+                        minimum: 0
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Work past these is never pushed.
+                  protect:
+                    type: array
+                    description: Globs of the files that no task may change.
+                    items:
+                      type: string
+                      minLength: 1
                 required:
                 - url
                 x-kubernetes-preserve-unknown-fields: true
                 description: The Git repository to work on.
               setup:
+                x-kubernetes-preserve-unknown-fields: true
+                description: 'Prepares each workspace: a shell command, or an object with one in `run`.'
+              check:
                 type: string
                 minLength: 1
-                description: A shell command, run once per worktree.
+                description: A shell command that the result must pass. Else the last `check` on each line of work.
+              checkAttempts:
+                type: integer
+                description: How often the result may fail `check`.
+                minimum: 1
               budget:
                 type: object
                 properties:
@@ -522,10 +566,6 @@ spec:
                           type: string
                           description: An HTTPS or SSH address; for a local runner, also a path.
                           minLength: 1
-                        branch:
-                          type: string
-                          description: The branch to start from and deliver to.
-                          minLength: 1
                         secretRef:
                           type: object
                           properties:
@@ -538,6 +578,10 @@ spec:
                           - name
                           x-kubernetes-preserve-unknown-fields: true
                           description: The Secret with the Git credential.
+                        branch:
+                          type: string
+                          description: The branch to start from and deliver to.
+                          minLength: 1
                       required:
                       - url
                       x-kubernetes-preserve-unknown-fields: true
@@ -736,6 +780,9 @@ spec:
                       - continue
                       - pause
                       description: What follows its last failed attempt.
+                    rerun:
+                      type: boolean
+                      description: Whether it runs again after feedback or a repair upstream. Else by its type.
                     agent:
                       type: string
                       pattern: ^[A-Za-z0-9_-]+$
@@ -1176,6 +1223,9 @@ spec:
                       - continue
                       - pause
                       description: What follows its last failed attempt.
+                    rerun:
+                      type: boolean
+                      description: Whether it runs again after feedback or a repair upstream. Else by its type.
                     agent:
                       type: string
                       pattern: ^[A-Za-z0-9_-]+$
@@ -1616,6 +1666,9 @@ spec:
                       - continue
                       - pause
                       description: What follows its last failed attempt.
+                    rerun:
+                      type: boolean
+                      description: Whether it runs again after feedback or a repair upstream. Else by its type.
                     agent:
                       type: string
                       pattern: ^[A-Za-z0-9_-]+$

@@ -249,10 +249,6 @@ spec:
                         type: string
                         description: An HTTPS or SSH address; for a local runner, also a path.
                         minLength: 1
-                      branch:
-                        type: string
-                        description: The branch to start from and deliver to.
-                        minLength: 1
                       secretRef:
                         type: object
                         properties:
@@ -265,6 +261,10 @@ spec:
                         - name
                         x-kubernetes-preserve-unknown-fields: true
                         description: The Secret with the Git credential.
+                      branch:
+                        type: string
+                        minLength: 1
+                        description: The branch to start from and deliver to. Else the remote's default branch.
                       merge:
                         type: string
                         description: What becomes of the result branch.
@@ -307,14 +307,59 @@ spec:
                             description: The forge's API. Else told from `repo.url`.
                         x-kubernetes-preserve-unknown-fields: true
                         description: 'For `merge: pullRequest`.'
+                      submodules:
+                        type: boolean
+                        description: Check submodules out.
+                      lfs:
+                        type: boolean
+                        description: Download the content of Git LFS files.
+                      tags:
+                        type: boolean
+                        description: Fetch tags.
+                      depth:
+                        type: integer
+                        minimum: 1
+                        description: Fetch only this many commits of history.
+                      sparse:
+                        type: array
+                        description: Check out only these folders, and the root's files.
+                        items:
+                          type: string
+                          minLength: 1
+                      limits:
+                        type: object
+                        properties:
+                          fileSize:
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: The largest file that is not in LFS, in bytes.
+                          newFiles:
+                            type: integer
+                            description: How many files one task may add.
+                            minimum: 0
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Work past these is never pushed.
+                      protect:
+                        type: array
+                        description: Globs of the files that no task may change.
+                        items:
+                          type: string
+                          minLength: 1
                     required:
                     - url
                     x-kubernetes-preserve-unknown-fields: true
                     description: The Git repository to work on.
                   setup:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: 'Prepares each workspace: a shell command, or an object with one in `run`.'
+                  check:
                     type: string
                     minLength: 1
-                    description: A shell command, run once per worktree.
+                    description: A shell command that the result must pass. Else the last `check` on each line of
+                      work.
+                  checkAttempts:
+                    type: integer
+                    description: How often the result may fail `check`.
+                    minimum: 1
                   budget:
                     type: object
                     properties:
@@ -551,10 +596,6 @@ spec:
                               type: string
                               description: An HTTPS or SSH address; for a local runner, also a path.
                               minLength: 1
-                            branch:
-                              type: string
-                              description: The branch to start from and deliver to.
-                              minLength: 1
                             secretRef:
                               type: object
                               properties:
@@ -567,6 +608,10 @@ spec:
                               - name
                               x-kubernetes-preserve-unknown-fields: true
                               description: The Secret with the Git credential.
+                            branch:
+                              type: string
+                              description: The branch to start from and deliver to.
+                              minLength: 1
                           required:
                           - url
                           x-kubernetes-preserve-unknown-fields: true
@@ -1039,6 +1084,7 @@ spec:
                     - NoChanges
                     - AwaitingReview
                     - Publishing
+                    - Checking
                     - Merged
                     - PullRequestOpen
                     - Dismissed
@@ -1050,6 +1096,16 @@ spec:
                   base:
                     type: string
                     description: The commit that the Run started from.
+                  target:
+                    type: string
+                    description: The branch that the result is for.
+                  check:
+                    type: string
+                    enum:
+                    - Passed
+                    - Failed
+                    - None
+                    description: 'How the result fared in its check. `None`: the Flow gives it no check.'
                   diffStat:
                     type: string
                   agents:
@@ -1086,6 +1142,11 @@ spec:
                         type: string
                       body:
                         type: string
+                      passed:
+                        type: array
+                        items:
+                          type: string
+                        description: The trees that have passed the result's check. Absent if it has no check.
                     required:
                     - id
                   mergedCommit:

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from clawflow.api.agent import Remote
+from clawflow.api.repo import Repo
 from clawflow.api.wire import Publish
 from clawflow.publisher import local
 from clawflow.publisher.config import PublisherConfig
@@ -27,7 +28,7 @@ class Rig:
             secrets=root / "secrets",
             diff=root / "result.diff",
             masked=[root / "secrets" / "tasks"],
-            repo=url and Remote(url=url, branch=branch, secret_ref=reference),
+            repo=url and Repo(url=url, branch=branch, secret_ref=reference),
             homes={agent: Remote(url=home) for agent, home in (homes or {}).items()},
             pull_request=pull_request or {},
         )

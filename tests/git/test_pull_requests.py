@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from clawflow.api.flow import PullRequest
+from clawflow.api.repo import PullRequest
 from clawflow.publisher.address import Address
 from clawflow.publisher.forges import locate, project_of
 

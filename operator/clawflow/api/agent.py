@@ -1,9 +1,9 @@
 """Agents: the reusable Agent resource, and an agent as a Flow names it."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from clawflow.api.base import Id, Model, Reference, Text
 from clawflow.api.env import HasEnv
@@ -12,9 +12,17 @@ Kind = Literal["claude", "codex", "gemini", "qwen", "opencode", "kimi", "nanobot
 Thinking = Literal["none", "minimal", "low", "medium", "high"]
 
 
-class Remote(Model):
+def _branch_name(branch: str) -> str:
+    if re.search(r"^[-/.]|[\x00-\x20~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$", branch):
+        raise ValueError(f"{branch!r} is not a Git branch name")
+    return branch
+
+
+Branch = Annotated[Text, AfterValidator(_branch_name)]
+
+
+class GitSource(Model):
     url: Text = Field(description="An HTTPS or SSH address; for a local runner, also a path.")
-    branch: Text = Field(default="main", description="The branch to start from and deliver to.")
     secret_ref: Reference | None = Field(default=None, description="The Secret with the Git credential.")
 
     @field_validator("url")
@@ -26,12 +34,9 @@ class Remote(Model):
             )
         return url
 
-    @field_validator("branch")
-    @classmethod
-    def _branch_name(cls, branch: str) -> str:
-        if re.search(r"^[-/.]|[\x00-\x20~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$", branch):
-            raise ValueError(f"{branch!r} is not a Git branch name")
-        return branch
+
+class Remote(GitSource):
+    branch: Branch = Field(default="main", description="The branch to start from and deliver to.")
 
 
 class Skill(Model):

@@ -67,7 +67,12 @@ def publish_order(flow: FlowSpec, status: RunProgress, merges: Mapping[str, Bind
             id=request.id, mode="pullRequest", commit=delivery.commit, title=request.title, body=request.body
         )
     order = Publish(
-        id=request.id, mode="merge", commit=delivery.commit, base=delivery.base, title=request.title
+        id=request.id,
+        mode="merge",
+        commit=delivery.commit,
+        base=delivery.base,
+        title=request.title,
+        passed=request.passed,
     )
     if policy == "auto":
         return order

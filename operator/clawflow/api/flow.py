@@ -1,13 +1,14 @@
 """The Flow resource: what to do, with which agents, on which repository. validation.py checks it whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, field_serializer, model_validator
 
-from clawflow.api.agent import AgentSpec, FlowAgent, Remote
+from clawflow.api.agent import AgentSpec, FlowAgent
 from clawflow.api.base import Count, Duration, Id, Model, ObjectName, Period, Positive, Text, exactly_one
 from clawflow.api.env import HasEnv, Mount
+from clawflow.api.repo import Repo, Setup
 from clawflow.api.tasks import BaseTask, OnError, Task, TurnTask, walk
 
 InputType = Literal["string", "integer", "number", "boolean", "array", "object"]
@@ -20,23 +21,6 @@ class Input(Model):
         default=None, description="Its value if a Run gives none. Without one it is required."
     )
     enum: list[Any] | None = Field(default=None, description="The only values allowed.")
-
-
-class PullRequest(Model):
-    title: str = Field(default="", description="Its title; a template.")
-    body: str = Field(default="", description="Its description; a template. Else the leader's answer.")
-    labels: list[Text] = Field(default=[], description="Labels to put on it.")
-    draft: bool = Field(default=False, description="Open it as a draft.")
-    branch: Text | None = Field(default=None, description="A fixed branch, so that Runs update the open one.")
-    forge: Literal["github", "gitlab"] | None = Field(default=None, description="Else told from `repo.url`.")
-    api_base: Text | None = Field(default=None, description="The forge's API. Else told from `repo.url`.")
-
-
-class Repo(Remote):
-    merge: Literal["manual", "auto", "never", "pullRequest"] = Field(
-        default="manual", description="What becomes of the result branch."
-    )
-    pull_request: PullRequest = Field(default_factory=PullRequest, description="For `merge: pullRequest`.")
 
 
 class Budget(Model):
@@ -97,6 +81,10 @@ class Trigger(Model):
         return self
 
 
+def _command_alone(value: object) -> object:
+    return {"run": value} if isinstance(value, str) else value
+
+
 class FlowSpec(HasEnv):
     """A workflow of agents and deterministic steps."""
 
@@ -109,7 +97,17 @@ class FlowSpec(HasEnv):
     pool: ObjectName = Field(default="default", description="A node pool that the cluster's admin named.")
     runner: Runner | None = Field(default=None, description="The runner's container.")
     repo: Repo | None = Field(default=None, description="The Git repository to work on.")
-    setup: Text | None = Field(default=None, description="A shell command, run once per worktree.")
+    setup: Annotated[Setup | None, BeforeValidator(_command_alone, json_schema_input_type=Setup | str)] = (
+        Field(
+            default=None,
+            description="Prepares each workspace: a shell command, or an object with one in `run`.",
+        )
+    )
+    check: Text | None = Field(
+        default=None,
+        description="A shell command that the result must pass. Else the last `check` on each line of work.",
+    )
+    check_attempts: Positive = Field(default=3, description="How often the result may fail `check`.")
     budget: Budget | None = Field(default=None, description="What a Run may spend.")
     timeout: Period | None = Field(default=None, description="How long a Run's tasks may take in all.")
     parallelism: Positive = Field(default=8, description="How many turns and scripts run at once.")
@@ -144,6 +142,10 @@ class FlowSpec(HasEnv):
         _name_steps(self.finally_, "finally-")
         return self
 
+    @field_serializer("setup", mode="wrap")
+    def _setup_as_written(self, setup: Setup | None, dump: SerializerFunctionWrapHandler) -> Any:
+        return setup.run if setup and setup.dump().keys() == {"run"} else dump(setup)
+
     @property
     def body(self) -> Sequence[BaseTask]:
         return self.tasks or self.steps or []
@@ -164,7 +166,7 @@ class FlowSpec(HasEnv):
 
     def mounts(self) -> list[Mount]:
         """The Secrets and ConfigMaps that its runner reads. Git credentials are not among them."""
-        holders: list[HasEnv] = [self, *self.agents, *self.all_tasks()]
+        holders: list[HasEnv] = [self, *filter(None, [self.setup]), *self.agents, *self.all_tasks()]
         return list(dict.fromkeys(mount for holder in holders for mount in holder.own_mounts()))
 
     def pinned(self, agents: Mapping[str, AgentSpec]) -> "FlowSpec":

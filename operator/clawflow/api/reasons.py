@@ -31,6 +31,10 @@ class Reason(StrEnum):
     AWAITING_REVIEW = "AwaitingReview", "The result waits for a `merge`, `dismiss` or `feedback` Decision."
     AWAITING_FEEDBACK = "AwaitingFeedback", "The feedback window is open. `dismiss` closes it early."
     DELIVERING = "Delivering", "The result is being pushed, merged or proposed."
+    SETTING_UP = "SettingUp", "The Flow's `setup` is running in its workspace. Its log is `(setup)`."
+    REWOUND = "Rewound", "Earlier work was taken out of an agent's workspace, and the agent was told."
+    TARGET_MOVED = "TargetMoved", "The merge with the target has not passed the check yet, so it is checked."
+    REPAIRING = "Repairing", "The result failed its check or has a conflict, and an agent is repairing it."
     DECIDED = "Decided", "A Decision took effect."
     LOGGED = "Logged", "A `log` task wrote this."
 
@@ -83,6 +87,11 @@ class Reason(StrEnum):
         "SecretInCommit",
         "A file holds a Secret's value. Remove or ignore it; keep values that are not secret in a ConfigMap.",
     )
+    WORK_REFUSED = (
+        "WorkRefused",
+        "Work is past `repo.limits`, changes a file in `repo.protect`, or is where no commit can hold it.",
+    )
+    TARGET_BUSY = "TargetBusy", "The target moved during each of five checks of the merge. `retry` goes on."
     MERGE_CONFLICT = "MergeConflict", "Commits conflict in the files named. The branches are kept."
     PUSH_REJECTED = (
         "PushRejected",

@@ -94,7 +94,9 @@ class _Checker:
         flow = self.flow
         start = _Scope(ALWAYS | set(flow.variables), _not_upstream, _BASE_ENV).with_env(flow)
         yield from self._env(flow, start, place)
-        yield from self._templates(flow.setup, start, (*place, "setup"))
+        if setup := flow.setup:
+            yield from self._env(setup, start.with_env(setup), (*place, "setup"))
+            yield from self._templates(setup.run, start.with_env(setup), (*place, "setup"))
         for index, agent in enumerate(flow.agents):
             yield from self._env(agent, start.with_env(agent), (*place, "agents", index))
 
@@ -108,6 +110,7 @@ class _Checker:
             yield from self._sequence(flow.body, running, (*place, "steps"))
             after = running.seeing({task.id for task in walk(flow.body)})
         yield from self._sequence(flow.finally_, after, (*place, "finally"))
+        yield from self._templates(flow.check, after, (*place, "check"))
         yield from self._templates(flow.outputs, after, (*place, "outputs"))
         for index, notify in enumerate(flow.notify):
             yield from self._templates(notify, after, (*place, "notify", index))

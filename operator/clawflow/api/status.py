@@ -104,10 +104,21 @@ class PublishRequest(Model):
     )
     title: str = ""
     body: str = ""
+    passed: list[str] | None = Field(
+        default=None, description="The trees that have passed the result's check. Absent if it has no check."
+    )
 
 
 DeliveryState = Literal[
-    "Pushed", "NoChanges", "AwaitingReview", "Publishing", "Merged", "PullRequestOpen", "Dismissed", "Failed"
+    "Pushed",
+    "NoChanges",
+    "AwaitingReview",
+    "Publishing",
+    "Checking",
+    "Merged",
+    "PullRequestOpen",
+    "Dismissed",
+    "Failed",
 ]
 
 
@@ -116,6 +127,10 @@ class Delivery(Model):
     branch: str | None = None
     commit: str | None = None
     base: str | None = Field(default=None, description="The commit that the Run started from.")
+    target: str | None = Field(default=None, description="The branch that the result is for.")
+    check: Literal["Passed", "Failed", "None"] | None = Field(
+        default=None, description="How the result fared in its check. `None`: the Flow gives it no check."
+    )
     diff_stat: str | None = None
     agents: list[AgentWork] = []
     request: PublishRequest | None = None

@@ -52,6 +52,10 @@ class BaseTask(HasEnv):
     retries: Count | None = Field(default=None, description="Extra attempts after a failure.")
     retry_delay: Duration | None = Field(default=None, description="The pause before another attempt.")
     on_error: OnError | None = Field(default=None, description="What follows its last failed attempt.")
+    rerun: bool | None = Field(
+        default=None,
+        description="Whether it runs again after feedback or a repair upstream. Else by its type.",
+    )
 
     def bodies(self) -> dict[str, Sequence["BaseTask"]]:
         """The sequences nested in this task, by field."""

@@ -115,6 +115,9 @@ class Publish(Model):
     only: list[str] = Field(default=[], description="Merge just these ancestors of `commit`.")
     title: str = ""
     body: str = ""
+    passed: list[str] | None = Field(
+        default=None, description="If set, the target moves only to a commit that has one of these trees."
+    )
 
 
 class Published(Model):

@@ -50,7 +50,10 @@ class Deliverer:
         if delivery.state == "NoChanges":
             return Reason.NO_CHANGES, "no file was changed"
         if delivery.state == "Merged":
-            return Reason.MERGED, f"merged into {repo.branch} as {(delivery.merged_commit or '')[:7]}"
+            return (
+                Reason.MERGED,
+                f"merged into {repo.branch or 'main'} as {(delivery.merged_commit or '')[:7]}",
+            )
         if delivery.state == "PullRequestOpen" and delivery.pull_request:
             return Reason.PULL_REQUEST_OPENED, f"proposed in {delivery.pull_request.url}"
         if delivery.state == "Dismissed":

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from clawflow.api.agent import Remote
 from clawflow.api.base import Model
-from clawflow.api.flow import FlowSpec, PullRequest
+from clawflow.api.flow import FlowSpec
+from clawflow.api.repo import PullRequest, Repo
 from clawflow.api.wire import RunBrief
 
 
@@ -16,7 +17,7 @@ class PublisherConfig(Model):
     secrets: Path  # holds <Secret>/<key>
     diff: Path  # where the result's diff goes
     masked: list[Path] = Field(default=[])  # the folders of the tasks' Secrets
-    repo: Remote | None = None
+    repo: Repo | None = None
     homes: dict[str, Remote] = Field(default={})  # by agent
     pull_request: PullRequest = Field(default_factory=PullRequest)
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import httpx
 
-from clawflow.api.flow import PullRequest as Settings
+from clawflow.api.repo import PullRequest as Settings
 from clawflow.publisher.address import Address
 from clawflow.publisher.credentials import Credentials
 from clawflow.publisher.exchange import PublisherError, RateLimited

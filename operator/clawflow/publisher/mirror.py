@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from clawflow.api.agent import Remote
+from clawflow.api.repo import Repo
 from clawflow.publisher import checkout
 from clawflow.publisher.address import Address
 from clawflow.publisher.credentials import Credentials
@@ -28,11 +29,11 @@ _DENIED = re.compile(
 
 
 class Mirror:
-    def __init__(self, config: Remote, secrets: Path, folder: Path, field: str) -> None:
+    def __init__(self, config: Remote | Repo, secrets: Path, folder: Path, field: str) -> None:
         self.address = Address.parse(config.url)
         secret = secrets / config.secret_ref.name if config.secret_ref else None
         self.credentials = Credentials(secret, field)
-        self.branch = config.branch
+        self.branch = config.branch or "main"
         self.git = Git(folder)
         self.lock = asyncio.Lock()
         self._field = field  # where the Flow names this remote, for messages

@@ -118,7 +118,7 @@ class RunContext:
         assert self.flow.setup
         env = self.environment.for_process(self.names)
         try:
-            with shell_command(self.flow.setup, self.environment.scope(self.names)) as argv:
+            with shell_command(self.flow.setup.run, self.environment.scope(self.names)) as argv:
                 async with asyncio.timeout(SETUP_SECONDS):
                     done = await processes.run(argv, env=env, cwd=checkout, keep_tail=True)
         except TimeoutError:

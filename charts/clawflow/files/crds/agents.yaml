@@ -229,10 +229,6 @@ spec:
                     description: An HTTPS or SSH address; for a local runner, also
                       a path.
                     minLength: 1
-                  branch:
-                    type: string
-                    description: The branch to start from and deliver to.
-                    minLength: 1
                   secretRef:
                     type: object
                     properties:
@@ -245,6 +241,10 @@ spec:
                     - name
                     x-kubernetes-preserve-unknown-fields: true
                     description: The Secret with the Git credential.
+                  branch:
+                    type: string
+                    description: The branch to start from and deliver to.
+                    minLength: 1
                 required:
                 - url
                 x-kubernetes-preserve-unknown-fields: true

@@ -78,7 +78,7 @@ class Checkout:
         """For commits that were made here outside any task's claim, and so were never looked at. Raises Leak."""
         if await self.head() in (base, *clean):
             return
-        if names := await self._guard.in_commits(self.git, base, *clean):
+        if names := await self._guard.in_commits(self.git, "HEAD", base, *clean):
             raise Leak(
                 f"an earlier script made a commit of its own that holds {names}, so none can build on it"
             )

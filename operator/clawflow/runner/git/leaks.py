@@ -31,15 +31,15 @@ class Guard:
 
     async def undo_commits(self, git: Git, start: str) -> None:
         """Drop the commits that a task made by itself, if one has a Secret. Their files stay, staged."""
-        if await self.in_commits(git, start):
+        if await self.in_commits(git, "HEAD", start):
             await git("reset", "-q", "--soft", start)
 
-    async def in_commits(self, git: Git, start: str, *clean: str) -> str:
-        """Names the Secrets in the head's history beyond `start` and the `clean` commits."""
+    async def in_commits(self, git: Git, tip: str, start: str, *clean: str) -> str:
+        """Names the Secrets in the history of `tip` beyond `start` and the `clean` commits."""
         if not self._names:
             return ""
         beyond = "".join(f"^{commit}\n" for commit in (start, *clean))
-        log = await git("log", "-m", "-U0", "--text", "--no-textconv", "HEAD", "--stdin", stdin=beyond)
+        log = await git("log", "-m", "-U0", "--text", "--no-textconv", tip, "--stdin", stdin=beyond)
         return self._named(await self._new(git, start, {line for line in self._names if line in log}))
 
     async def withhold(self, git: Git, start: str) -> Leak | None:
