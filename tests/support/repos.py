@@ -24,8 +24,9 @@ GIT_ENV = {
 }
 
 
-def git(cwd, *args):
-    done = subprocess.run(["git", *map(str, args)], cwd=cwd, env=GIT_ENV, capture_output=True, text=True)
+def git(cwd, *args, **env):
+    command = ["git", *map(str, args)]
+    done = subprocess.run(command, cwd=cwd, env=GIT_ENV | env, capture_output=True, text=True)
     assert done.returncode == 0, f"git {args}: {done.stdout}{done.stderr}"
     return done.stdout.strip()
 
