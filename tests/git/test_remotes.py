@@ -74,7 +74,7 @@ async def test_a_repository_or_branch_that_is_not_there_is_named(rigs, repo, tmp
     url = f"http://127.0.0.1:{silent.getsockname()[1]}/shop.git"
     assert f"repo.url: cannot reach {url}" in await refusal(rigs(url))
     silent.listen()
-    monkeypatch.setattr("clawflow.publisher.mirror.ANSWER_SECONDS", 1)
+    monkeypatch.setattr("clawflow.publisher.remote.ANSWER_SECONDS", 1)
     assert await refusal(rigs(url)) == f"repo.url: cannot reach {url}: no answer in 1 s"
 
 

@@ -10,12 +10,11 @@ from pathlib import Path
 import aiohttp
 
 from clawflow.api.wire import PUBLISHER_PORT
-from clawflow.publisher.exchange import Fetched, Offer, PublisherError
+from clawflow.publisher import streams
+from clawflow.publisher.exchange import Fetched, Offer, PublisherError, Wanted
 
 LOOPBACK_PORT = PUBLISHER_PORT + 1
-FETCHED_HEADER = "Clawflow-Fetched"
 REFUSED = 422
-CHUNK = 1 << 20
 
 # The two containers start in any order, and either may be restarted.
 START_SECONDS = 60.0
@@ -29,22 +28,16 @@ class PublisherClient:
         async with self._call("describe") as response:
             return Offer.model_validate_json(await response.read())
 
-    async def fetch(self, bundle: Path, home: str | None = None) -> Fetched:
-        async with self._call("fetch", home) as response:
-            with bundle.open("wb") as file:
-                async for chunk in response.content.iter_chunked(CHUNK):
-                    file.write(chunk)
-            return Fetched.model_validate_json(response.headers[FETCHED_HEADER])
+    async def fetch(self, bundle: Path, home: str | None = None, wanted: Wanted | None = None) -> Fetched:
+        async def body() -> AsyncIterator[bytes]:
+            yield wanted.model_dump_json().encode() if wanted else b"null"
+
+        async with self._call("fetch", home, body) as response:
+            fetched, _ = await streams.receive(response.content, bundle=bundle)
+            return Fetched.model_validate_json(fetched)
 
     async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
-        async def body() -> AsyncIterator[bytes]:
-            yield json.dumps(branches).encode() + b"\n"
-            if bundle:
-                with bundle.open("rb") as file:
-                    while chunk := file.read(CHUNK):
-                        yield chunk
-
-        async with self._call("push", home, body):
+        async with self._call("push", home, lambda: streams.encode(json.dumps(branches), bundle)):
             pass
 
     @contextlib.asynccontextmanager

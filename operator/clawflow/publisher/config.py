@@ -21,6 +21,11 @@ class PublisherConfig(Model):
     homes: dict[str, Remote] = Field(default={})  # by agent
     pull_request: PullRequest = Field(default_factory=PullRequest)
 
+    @property
+    def pin(self) -> Path:
+        """The file that names the Run's target. It is beside the diff, where no runner in a pod can write."""
+        return self.diff.with_name("target.json")
+
     @classmethod
     def for_run(cls, brief: RunBrief, *, secrets: Path, mounts: Path, diff: Path) -> Self | None:
         """None when the Run needs no publisher. `mounts` is laid out as for the runner."""

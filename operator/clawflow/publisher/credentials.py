@@ -36,6 +36,11 @@ class Credentials:
     def authority(self) -> Path | None:
         return self.folder / "ca.crt" if self.folder and self._read("ca.crt") else None
 
+    @property
+    def advice(self) -> str:
+        """What to do about a remote that asks for a password."""
+        return f"set {self.field}.secretRef"
+
     def hide(self, text: str) -> str:
         return masked(text, (self._read("token"), self._read("password")))
 

@@ -2,9 +2,9 @@
 
 import time
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from clawflow.api.reasons import Reason
 
@@ -43,18 +43,32 @@ class Offer(BaseModel):
     has_repo: bool
 
 
+ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+
+
+class Wanted(BaseModel):
+    """What a runner asks for once it has cloned."""
+
+    have: list[ObjectId] = []  # the commits and tags that the bundle may leave out
+    shallow: list[ObjectId] = []  # where the runner's history ends
+
+
 class Fetched(BaseModel):
     branch: str
-    commit: str | None  # None: there is no history yet, and so no bundle
-    shallow: list[str] = []  # where history ends, if the source is a shallow clone
+    commit: str | None  # None: there is no history yet
+    refs: dict[str, str] = {}  # the tags, by their full names
+    shallow: list[str] = []  # where history ends, with `depth` or if the source is a shallow clone
 
 
 class Exchange(Protocol):
     async def describe(self) -> Offer:
         """What this publisher was set up for."""
 
-    async def fetch(self, bundle: Path, home: str | None = None) -> Fetched:
-        """Write the target branch, or the branch of that agent's home, to `bundle`."""
+    async def fetch(self, bundle: Path, home: str | None = None, wanted: Wanted | None = None) -> Fetched:
+        """Write the target branch, or the branch of that agent's home, to `bundle`.
+
+        No file is written if there is nothing that the runner lacks.
+        """
 
     async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
         """Set branches, named without the Run's prefix, to commits. For a home, merge them into it."""

@@ -114,6 +114,15 @@ class Git:
         flags = [f"-p{parent}" for parent in dict.fromkeys(parents)]
         return await self("commit-tree", tree, *flags, stdin=message + "\n")
 
+    async def bundle(self, file: Path, refs: Iterable[str], known: Iterable[str]) -> bool:
+        """Write what `refs` have beyond the `known` objects to `file`, and say whether there was anything."""
+        revisions = "".join(f"{line}\n" for line in (*refs, *(f"^{name}" for name in known)))
+        flags = ("--ignore-missing", "--stdin")
+        made = await self.attempt("bundle", "create", "-q", file, *flags, stdin=revisions)
+        if made.code and "empty bundle" not in made.err:
+            raise GitError(f"git bundle: {made.complaint}")
+        return not made.code
+
     def _environment(self) -> dict[str, str]:
         env = {
             "PATH": os.environ.get("PATH", os.defpath),

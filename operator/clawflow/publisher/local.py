@@ -13,10 +13,10 @@ from clawflow.api.status import PullRequestStatus
 from clawflow.api.wire import Publish, Published
 from clawflow.publisher import landing, review
 from clawflow.publisher.config import PublisherConfig
-from clawflow.publisher.exchange import RESULT, Fetched, Offer, PublisherError, RateLimited
+from clawflow.publisher.exchange import RESULT, Fetched, Offer, PublisherError, RateLimited, Wanted
 from clawflow.publisher.gitcli import GitError
 from clawflow.publisher.merging import Conflict, join
-from clawflow.publisher.mirror import EXPORTED, Mirror
+from clawflow.publisher.mirror import Mirror
 
 T = TypeVar("T")
 
@@ -38,14 +38,14 @@ class Publisher:
             for agent, home in config.homes.items()
         }
         if config.repo:
-            self._mirrors[None] = Mirror(config.repo, secrets, folder / "repo.git", "repo")
+            self._mirrors[None] = Mirror(config.repo, secrets, folder / "repo.git", "repo", config.pin)
 
     async def describe(self) -> Offer:
         return Offer(prefix=self._config.prefix, has_repo=self._config.repo is not None)
 
-    async def fetch(self, bundle: Path, home: str | None = None) -> Fetched:
+    async def fetch(self, bundle: Path, home: str | None = None, wanted: Wanted | None = None) -> Fetched:
         async with self._using(home) as mirror:
-            return await _patiently(lambda: mirror.export(bundle, may_be_new=bool(home)), FETCH_PATIENCE)
+            return await _patiently(lambda: mirror.export(bundle, wanted), FETCH_PATIENCE)
 
     async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
         prefix = self._config.prefix
@@ -97,7 +97,7 @@ class Publisher:
         message = f"Merge {self._config.prefix}{RESULT}"
         if order.mode == "pullRequest":
             return await self._propose(mirror, order, await join(mirror.git, commits, message))
-        base = order.base or await mirror.git.resolve(EXPORTED)
+        base = order.base or mirror.base
         landed = await landing.merge_into_target(mirror, commits, message, base)
         return Published(id=order.id, commit=landed, message=f"merged into {mirror.branch} as {landed[:12]}")
 
@@ -132,15 +132,18 @@ class Publisher:
         mirror, repo = self._mirrors.get(home), self._mirrors.get(None)
         if mirror is None:
             raise PublisherError("Denied", f"agent {home} has no home" if home else "the Flow has no repo")
-        if home and repo and (mirror.address.place, mirror.branch) == (repo.address.place, repo.branch):
-            # A home is pushed without review.
-            message = (
-                f"agents[{home}].home: it cannot be the Flow's target branch; use another branch or repo"
-            )
-            raise PublisherError("Denied", message)
+        if home and repo and mirror.address.place == repo.address.place:
+            if not repo.branch:
+                async with self._using(None):
+                    pass  # which finds the target
+            if mirror.branch == repo.branch:
+                # A home is pushed without review.
+                problem = "it cannot be the Flow's target branch; use another branch or repo"
+                raise PublisherError("Denied", f"agents[{home}].home: {problem}")
         async with mirror.lock:
             try:
                 await mirror.prepare()
+                await _patiently(mirror.find_target, FETCH_PATIENCE)
                 yield mirror
             except (GitError, OSError) as error:
                 raise PublisherError("Incomplete", str(error)) from error

@@ -1,11 +1,8 @@
-"""The publisher's private copy of one remote, and every conversation with that remote.
-
-The copy is only a cache: when it is lost, what it needs is fetched again.
-"""
+"""A remote that a Run works on, the Flow's repository or an agent's home: reading and moving its branches."""
 
 import asyncio
+import contextlib
 import random
-import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -14,60 +11,57 @@ from clawflow.api.repo import Repo
 from clawflow.publisher import checkout
 from clawflow.publisher.address import Address
 from clawflow.publisher.credentials import Credentials
-from clawflow.publisher.exchange import Fetched, Kind, PublisherError
-from clawflow.publisher.gitcli import Git, Reply, name_files
+from clawflow.publisher.exchange import Fetched, PublisherError, Wanted
+from clawflow.publisher.export import export
+from clawflow.publisher.gitcli import name_files
+from clawflow.publisher.remote import RemoteCopy
+from clawflow.publisher.target import Pin, default_branch, peoples_branches
 
-ANSWER_SECONDS = 15.0
-EXPORTED = "refs/heads/export"  # what the runner was given
 _RACES = 20
-_DENIED = re.compile(
-    r"Authentication failed|could not read (Username|Password)|Permission denied|Host key verification"
-    r"|not found|does not appear to be a git repo|returned error: 40[0-4]|certificate|dubious ownership"
-    r"|not allowed|Permission to .* denied|invalid format|error in libcrypto",
-    re.IGNORECASE,
-)
 
 
-class Mirror:
-    def __init__(self, config: Remote | Repo, secrets: Path, folder: Path, field: str) -> None:
-        self.address = Address.parse(config.url)
+class Mirror(RemoteCopy):
+    def __init__(
+        self, config: Remote | Repo, secrets: Path, folder: Path, field: str, pin: Path | None = None
+    ) -> None:
+        """`field` is where the Flow names this remote. `pin` is a file that outlasts `folder`."""
         secret = secrets / config.secret_ref.name if config.secret_ref else None
-        self.credentials = Credentials(secret, field)
-        self.branch = config.branch or "main"
-        self.git = Git(folder)
+        super().__init__(Address.parse(config.url), Credentials(secret, field), folder, f"{field}.url")
+        pinned = Pin.read(pin) if pin else None
+        self.branch = pinned.branch if pinned else config.branch or ""  # empty until `find_target`
+        self.base = pinned.base if pinned else None
         self.lock = asyncio.Lock()
-        self._field = field  # where the Flow names this remote, for messages
-        self._created = False
+        self._repo = config if isinstance(config, Repo) else None
+        self._depth = self._repo.depth if self._repo else None
+        self._field, self._pin = field, pin
+        self._listed: dict[str, str] | None = None  # saves the first export from asking again
 
-    async def prepare(self) -> None:
-        if not self._created:
-            await self.git.create()
-            self._created = True
+    async def find_target(self) -> None:
+        """Ask the remote for its default branch, unless the target is known."""
+        if not self.branch:
+            listing = await self.listing("--symref")
+            self.branch, self._listed = await default_branch(self, listing), listing.heads
+            self._save_pin()
 
-    async def heads(self) -> dict[str, str]:
-        """The remote's branches. This is the one call with a deadline, so it goes before a transfer."""
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                listing = await self._talk("ls-remote", "--heads", refs=[])
-        except TimeoutError:
-            raise self._error("Unreachable", f"no answer in {ANSWER_SECONDS:.0f} s") from None
-        return {m[2]: m[1] for m in re.finditer(r"^(\w+)\trefs/heads/(.+)$", listing, re.MULTILINE)}
-
-    async def export(self, bundle: Path, *, may_be_new: bool) -> Fetched:
-        heads, branch = await self.heads(), self.branch
+    async def export(self, bundle: Path, wanted: Wanted | None) -> Fetched:
+        """The target as it is now, with its tags. Without `wanted` this is the clone that a Run starts from."""
+        listed, self._listed = self._listed or {}, None
+        branch = self.branch
+        heads = listed if branch in listed else await self.heads()
         if branch not in heads:
-            others = [name for name in heads if not name.startswith("clawflow/")]
-            if others and not may_be_new:
+            if self._repo and (others := peoples_branches(heads)) and (wanted is None or self.base):
                 where = f"{self._field}.branch: {self.address.url}"
                 raise PublisherError("Denied", f"{where} has no branch {branch}, only {name_files(others)}")
             return Fetched(branch=branch, commit=None)
-        commit = await self._download(branch, heads)
-        await self.git("update-ref", EXPORTED, commit)
-        await self.git("bundle", "create", "-q", bundle, EXPORTED)
-        shallow = self.git.directory / "shallow"
-        return Fetched(
-            branch=branch, commit=commit, shallow=shallow.read_text().split() if shallow.exists() else []
-        )
+        await self._fetch(branch, tags=bool(self._repo and self._repo.tags))
+        target = f"refs/remotes/origin/{branch}"
+        refs = await self.refs(target, "refs/tags")
+        shallow = await export(self.git, bundle, refs, wanted or Wanted())
+        commit = refs.pop(target)
+        if wanted is None:
+            self.base = commit
+            self._save_pin()
+        return Fetched(branch=branch, commit=commit, refs=refs, shallow=shallow)
 
     async def tip(self, branch: str) -> str | None:
         """Where a branch is now, with its history fetched."""
@@ -81,13 +75,13 @@ class Mirror:
             await self._fetch(f"{prefix}*")
             if not await self._take(bundle, commits):
                 missing = name_files([commit[:12] for commit in commits])
-                raise self._error("Incomplete", f"commit {missing} is on no branch under {prefix}")
+                raise self.error("Incomplete", f"commit {missing} is on no branch under {prefix}")
 
     async def overwrite(self, branches: dict[str, str]) -> None:
         await self.heads()
         refspecs = [f"+{commit}:refs/heads/{name}" for name, commit in branches.items()]
         for first in range(0, len(refspecs), 500):
-            await self._talk("push", "--porcelain", refs=refspecs[first : first + 500])
+            await self.talk("push", "--porcelain", refs=refspecs[first : first + 500])
 
     async def advance(
         self, branch: str, decide: Callable[[str | None], Awaitable[str]], *, replacing: bool = False
@@ -109,14 +103,14 @@ class Mirror:
                 seen, tip = tip, await self.tip(branch)
                 if tip == seen and (race > 2 or "lock" not in str(error)):
                     raise
-        raise self._error("Unreachable", f"{branch} keeps moving")
+        raise self.error("Unreachable", f"{branch} keeps moving")
 
     async def _move(self, branch: str, tip: str | None, commit: str, replacing: bool) -> None:
         here = self.address.scheme == "file"
         if here and (holder := await checkout.holding(Path(self.address.path), branch)):
             return await checkout.fast_forward(holder, self.git, commit)
         lease = [f"--force-with-lease=refs/heads/{branch}:{tip or ''}"] if replacing else []
-        await self._talk("push", "--porcelain", *lease, refs=[f"{commit}:refs/heads/{branch}"])
+        await self.talk("push", "--porcelain", *lease, refs=[f"{commit}:refs/heads/{branch}"])
         return None
 
     async def _download(self, branch: str, heads: dict[str, str]) -> str:
@@ -124,11 +118,31 @@ class Mirror:
         if await self.git.resolve(ref) == heads[branch]:
             return heads[branch]
         await self._fetch(branch)
+        shortened = self._depth and self.base and (self.git.directory / "shallow").exists()
+        if shortened and (await self.git.attempt("merge-base", str(self.base), ref)).code:
+            # The branch forked before the history that was fetched, and a merge needs the fork.
+            await self.talk("fetch", "-q", "--no-tags", "--unshallow", refs=[_tracking(self.branch)])
         return await self.git("rev-parse", ref)
 
-    async def _fetch(self, pattern: str) -> None:
-        refspec = f"+refs/heads/{pattern}:refs/remotes/origin/{pattern}"
-        await self._talk("fetch", "-q", "--no-tags", "--update-shallow", "--keep", refs=[refspec])
+    async def _fetch(self, pattern: str, *, tags: bool = False) -> None:
+        if not self._depth:
+            every_tag = ["+refs/tags/*:refs/tags/*"] if tags else []
+            return await self.fetch(_tracking(pattern), *every_tag, flags=("--no-tags", "--prune"))
+        # Left to itself, git takes just the tags that point into the history that it has.
+        flags: tuple[str, ...] = () if tags else ("--no-tags",)
+        # Only the first fetch is cut short. Later ones bring all that is new, so they connect to the base.
+        if not await self.git("for-each-ref", "--count=1"):
+            cut = f"--depth={self._depth}"
+            if self.base:
+                with contextlib.suppress(PublisherError):  # then the whole history is fetched
+                    await self.fetch(f"+{self.base}:refs/clawflow/base", flags=(*flags, cut))
+            elif pattern == self.branch:
+                flags = (*flags, cut)
+        return await self.fetch(_tracking(pattern), flags=flags)
+
+    def _save_pin(self) -> None:
+        if self._pin:
+            Pin(branch=self.branch, base=self.base).write(self._pin)
 
     async def _take(self, bundle: Path | None, commits: list[str]) -> bool:
         # Not `git fetch`, which would follow a file that merely points at another repository.
@@ -140,22 +154,6 @@ class Mirror:
         )
         return whole.code == 0
 
-    async def _talk(self, *command: str, refs: list[str]) -> str:
-        with self.credentials.applied(self.git, self.address) as git:
-            reply = await git.attempt(*command, "--", self.address.url, *refs)
-        if reply.code == 0:
-            return reply.out
-        if rejected := re.findall(r"^!\t\w+:refs/heads/(.+)\t(.+)$", reply.out, re.MULTILINE):
-            said = "\n".join(line for line in reply.err.splitlines() if line.startswith("remote:"))
-            branch, verdict = rejected[0]
-            raise self._error("Refused", f"{branch} {verdict} {Reply(1, '', said).complaint}".strip())
-        if not _DENIED.search(reply.err):
-            raise self._error("Unreachable", reply.complaint)
-        if "could not read" in reply.err and "terminal prompts disabled" in reply.err:
-            raise self._error("Denied", f"it asks for a password; set {self._field}.secretRef")
-        raise self._error("Denied", reply.complaint.partition(" Could not read from remote")[0])
 
-    def _error(self, kind: Kind, detail: str) -> PublisherError:
-        verb = {"Unreachable": "cannot reach", "Refused": "a push was refused by"}.get(kind, "cannot use")
-        message = f"{self._field}.url: {verb} {self.address.url}: {detail}"
-        return PublisherError(kind, self.credentials.hide(message))
+def _tracking(pattern: str) -> str:
+    return f"+refs/heads/{pattern}:refs/remotes/origin/{pattern}"

@@ -15,11 +15,13 @@ from aiohttp.typedefs import Handler
 from pydantic import TypeAdapter, ValidationError
 
 from clawflow.api.wire import Gate, Publish
-from clawflow.publisher.client import CHUNK, FETCHED_HEADER, REFUSED
-from clawflow.publisher.exchange import PublisherError
+from clawflow.publisher import streams
+from clawflow.publisher.client import REFUSED
+from clawflow.publisher.exchange import PublisherError, Wanted
 from clawflow.publisher.local import Publisher
 
 _BRANCHES = TypeAdapter(dict[str, str])
+_WANTED: TypeAdapter[Wanted | None] = TypeAdapter(Wanted | None)
 
 
 def runner_app(publisher: Publisher, scratch: Path) -> web.Application:
@@ -27,34 +29,33 @@ def runner_app(publisher: Publisher, scratch: Path) -> web.Application:
         return web.json_response(text=(await publisher.describe()).model_dump_json())
 
     async def fetch(request: web.Request) -> web.StreamResponse:
+        wanted = _WANTED.validate_json(await request.read())
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             bundle = Path(folder, "bundle")
-            fetched = await publisher.fetch(bundle, request.query.get("home"))
-            response = web.StreamResponse(headers={FETCHED_HEADER: fetched.model_dump_json()})
-            await response.prepare(request)
-            if fetched.commit:
-                with bundle.open("rb") as file:
-                    while chunk := file.read(CHUNK):
-                        await response.write(chunk)
-            await response.write_eof()
-            return response
+            fetched = await publisher.fetch(bundle, request.query.get("home"), wanted)
+            parts = streams.encode(fetched.model_dump_json(), bundle if bundle.exists() else None)
+            return await _stream(request, parts)
 
     async def push(request: web.Request) -> web.Response:
-        """The body is a line of JSON with the branches, then the bundle if there is one."""
-        branches = _BRANCHES.validate_json(await request.content.readline())
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             bundle = Path(folder, "bundle")
-            with bundle.open("wb") as file:
-                async for chunk in request.content.iter_chunked(CHUNK):
-                    file.write(chunk)
-            await publisher.push(
-                bundle if bundle.stat().st_size else None, branches, request.query.get("home")
-            )
+            message, _ = await streams.receive(request.content, bundle=bundle)
+            branches = _BRANCHES.validate_json(message)
+            await publisher.push(bundle if bundle.exists() else None, branches, request.query.get("home"))
         return web.Response(status=204)
 
-    app = web.Application(middlewares=[_explain])
-    app.add_routes([web.get("/describe", describe), web.get("/fetch", fetch), web.post("/push", push)])
+    app = web.Application(middlewares=[_explain], client_max_size=streams.MESSAGE_LIMIT)
+    app.add_routes([web.get("/describe", describe), web.post("/fetch", fetch), web.post("/push", push)])
     return app
+
+
+async def _stream(request: web.Request, parts: AsyncIterator[bytes]) -> web.StreamResponse:
+    response = web.StreamResponse()
+    await response.prepare(request)
+    async for part in parts:
+        await response.write(part)
+    await response.write_eof()
+    return response
 
 
 def operator_app(publisher: Publisher, token_hash: str) -> web.Application:
@@ -77,7 +78,7 @@ def operator_app(publisher: Publisher, token_hash: str) -> web.Application:
 @contextlib.asynccontextmanager
 async def listening(app: web.Application, host: str | None, port: int) -> AsyncIterator[int]:
     """Serve `app`, and give the port that it got."""
-    runner = web.AppRunner(app, access_log=None, read_bufsize=CHUNK, shutdown_timeout=5)
+    runner = web.AppRunner(app, access_log=None, read_bufsize=streams.CHUNK, shutdown_timeout=5)
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port).start()

@@ -1,18 +1,51 @@
-"""Makes a repository on the runner's side from a publisher's bundle. It has no remote and no credential."""
+"""Makes a repository on the runner's side from a publisher's bundle, and sends its commits back."""
 
 import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from clawflow.publisher.exchange import Exchange
-from clawflow.publisher.gitcli import SETTINGS, Git
+from clawflow.publisher.gitcli import Git
 from clawflow.publisher.merging import empty_root
 from clawflow.replacing import write_whole
+from clawflow.runner.git import layout
+from clawflow.runner.git.repository import AGENT_SETTINGS, Repository
 
-WHOLE_CLONE = "clawflow-base"  # in its .git folder; written last, with the commit to start from
-# What agents' own git commands need. Hooks stay theirs to set up, and ours to ignore.
-_SHARED = ("user.name", "user.email", "gc.auto", "maintenance.auto", "core.fsync")
+WHOLE_CLONE = "clawflow-base"  # the CloneRecord, in the .git folder
 # What a `check` or an agent's own test run leaves in a repository that has no .gitignore yet.
-_NEVER_WORK = "__pycache__/\n.DS_Store\n"
+NEVER_WORK = "__pycache__/\n.DS_Store\n"
+
+
+@dataclass(frozen=True)
+class CloneRecord:
+    """It is written last, so a clone that has one is whole."""
+
+    base: str  # the commit to start from
+    fetched: str | None  # the same, or None if the remote had no commit
+
+    @classmethod
+    def resume(cls, directory: Path) -> Self | None:
+        """The record of a whole clone, from which the locks that a crash left are dropped."""
+        if not (directory / WHOLE_CLONE).exists():
+            return None
+        for lock in directory.rglob("*.lock"):
+            lock.unlink()
+        base, origin = (directory / WHOLE_CLONE).read_text().split()
+        return cls(base, base if origin == "fetched" else None)
+
+    def write(self, directory: Path) -> None:
+        origin = "fetched" if self.fetched else "new"
+        write_whole(directory / WHOLE_CLONE, f"{self.base} {origin}", durable=True)
+
+
+async def initialize(git: Git, branch: str) -> None:
+    await git.create(branch)
+    with (git.directory / "config").open("a") as config:
+        config.write(layout.config_text({"extensions.worktreeConfig": "true", **AGENT_SETTINGS}))
+    (git.directory / "info" / "exclude").write_text(NEVER_WORK)
 
 
 async def clone(publisher: Exchange, folder: Path, home: str | None = None) -> tuple[Git, str | None, str]:
@@ -22,30 +55,29 @@ async def clone(publisher: Exchange, folder: Path, home: str | None = None) -> t
     is kept, and needs no remote.
     """
     git = Git(folder / ".git", folder)
-    record = git.directory / WHOLE_CLONE
-    if record.exists():
-        for lock in git.directory.rglob("*.lock"):
-            lock.unlink()
-    else:
+    record = CloneRecord.resume(git.directory)
+    if record is None:
         shutil.rmtree(folder, ignore_errors=True)
         git.directory.mkdir(parents=True)
-        bundle = git.directory / "clone.bundle"
+        repository, bundle = Repository(git.directory), git.directory / "clone.bundle"
         fetched = await publisher.fetch(bundle, home)
-        await git.create(fetched.branch)
-        with (git.directory / "config").open("a") as config:
-            config.write("[extensions]\n\tworktreeConfig = true\n")
-            config.writelines("[{}]\n\t{} = {}\n".format(*key.split("."), SETTINGS[key]) for key in _SHARED)
-        (git.directory / "info" / "exclude").write_text(_NEVER_WORK)
-        if fetched.shallow:
-            (git.directory / "shallow").write_text("\n".join(fetched.shallow) + "\n")
-        if fetched.commit:
-            await git("bundle", "unbundle", bundle)
+        await initialize(git, fetched.branch)
+        await repository.unpack(bundle, fetched)
         bundle.unlink(missing_ok=True)
-        base = fetched.commit or await empty_root(git)
-        refs = (f"refs/heads/{fetched.branch}", f"refs/remotes/origin/{fetched.branch}")
-        await git("update-ref", "--stdin", stdin="".join(f"update {ref} {base}\n" for ref in refs))
+        record = CloneRecord(fetched.commit or await empty_root(git), fetched.commit)
+        repository.record(fetched.model_copy(update={"commit": record.base}))
         if home:
             await git("reset", "-q", "--hard")
-        write_whole(record, f"{base} {'fetched' if fetched.commit else 'new'}", durable=True)
-    base, origin = record.read_text().split()
-    return git, base if origin == "fetched" else None, base
+        record.write(git.directory)
+    return git, record.fetched, record.base
+
+
+async def send(
+    git: Git, publisher: Exchange, branches: dict[str, str], known: Sequence[str], home: str | None = None
+) -> None:
+    """Have the publisher set `branches`, sending it the commits that they have beyond `known`."""
+    refs = {f"refs/clawflow/{name}": commit for name, commit in branches.items()}
+    await git("update-ref", "--stdin", stdin="".join(f"update {r} {c}\n" for r, c in refs.items()))
+    with tempfile.TemporaryDirectory(dir=git.directory) as scratch:
+        bundle = Path(scratch, "bundle")
+        await publisher.push(bundle if await git.bundle(bundle, refs, known) else None, branches, home)
