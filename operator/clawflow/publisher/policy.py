@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from clawflow.api.repo import Repo, format_size
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.gitcli import Git, name_files
-from clawflow.publisher.mirror import EXPORTED, Mirror
+from clawflow.publisher.mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ async def enforce(mirror: Mirror, repo: Repo, commits: list[str], prefix: str | 
     With the Run's `prefix`, that includes its earlier pushes to branches that people have since added to.
     """
     # The remote is asked only when there seems to be a violation, so most pushes cost no extra call.
-    known = [EXPORTED]
+    known = [mirror.base] if mirror.base else []
     if not await history_violations(mirror.git, repo, commits, known):
         return
     heads = await mirror.heads()
