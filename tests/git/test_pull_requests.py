@@ -77,6 +77,38 @@ async def test_runs_on_a_fixed_branch_replace_each_others_work_but_never_a_perso
     assert repo.contains(person, "deps") and len(forge.pulls) == 1
 
 
+@pytest.mark.parametrize("filters", [True, False])
+async def test_nobody_elses_pull_request_is_taken_for_ours(proposing, forge, repo, filters):
+    forge.filters, forge.page_size = filters, 2
+    rig = proposing(branch="deps")
+    for branch in ("deps", "release"):
+        repo.git("branch", branch)
+
+    def open_others(number):
+        repo.git("branch", f"feature-{number}")
+        forge.open("acme/shop", f"feature-{number}", "main")
+        forge.open("acme/shop", "deps", "release")
+        forge.open("acme/shop", "deps", "main", fork=("kept", "deleted")[number % 2])
+
+    numbers = set()
+    for number in range(3):
+        open_others(number)
+        published = await rig.publish(await rig.result({"a": str(number)}), "pullRequest", title="Ours")
+        numbers.add(published.pull_request.number)
+    assert numbers == {pull["number"] for pull in forge.pulls if pull["title"] != "A person's"} == {4}
+
+
+@pytest.mark.parametrize("proposing", ["gitlab"], indirect=True)
+async def test_gitlab_is_given_time_to_see_the_branch(proposing, forge, monkeypatch):
+    rig = proposing()
+    commit = await rig.result({"a": "1"})
+    forge.lag = 3
+    with monkeypatch.context() as hurried:
+        hurried.setattr("clawflow.publisher.forges.BRANCH_PATIENCE", 0)
+        assert (await rig.publish(commit, "pullRequest")).reason == "RepoUnreachable"
+    assert (await rig.publish(commit, "pullRequest")).pull_request.number == 1
+
+
 @pytest.mark.parametrize("branch", ["main", "x:refs/heads/main"])
 async def test_a_fixed_branch_can_never_be_the_target(proposing, forge, repo, branch):
     rig = proposing(branch=branch)

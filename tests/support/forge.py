@@ -40,7 +40,9 @@ class Forge(GitServer):
     """`pulls` holds each pull request as a dict, `calls` each API call.
 
     `after_call(n)` runs when the nth call has taken effect but is not yet answered. `mishaps` holds
-    (status, body[, headers]) to answer with in place of the next calls.
+    (status, body[, headers]) to answer with in place of the next calls. Lists come in pages of `page_size`
+    at most. With `filters` off they ignore the branches that were asked for, as Gitea's do. GitLab denies
+    that the source branch exists to the next `lag` calls that would open a merge request.
     """
 
     handler = _ForgeHandler
@@ -50,6 +52,7 @@ class Forge(GitServer):
         self.pulls, self.calls, self.lock = [], [], threading.Lock()
         self.after_call = lambda number: None
         self.mishaps = []
+        self.page_size, self.filters, self.lag = 100, True, 0
         self.moved = {}  # one repository's old name, and its new one
 
     def handle_error(self, request, client_address):
@@ -75,15 +78,23 @@ class Forge(GitServer):
     def _github(self, method, project, kind, number, labels, fields):
         def shown(pull):
             state = "open" if pull["open"] else "closed"
-            head = {"sha": self._commit(pull)}
-            return {"number": pull["number"], "html_url": pull["url"], "state": state, "head": head}
+            source = {None: {"id": 1}, "kept": {"id": 2}, "deleted": None}[pull["fork"]]
+            head = {"sha": self._commit(pull), "ref": pull["head"], "repo": source}
+            sides = {"head": head, "base": {"ref": pull["base"], "repo": {"id": 1}}}
+            return {"number": pull["number"], "html_url": pull["url"], "state": state, **sides}
 
         if (method, kind, number) == ("GET", "pulls", None):
-            owner, _, head = fields["head"].partition(":")
-            pulls = self._between(project, head, fields["base"]) if project.startswith(f"{owner}/") else []
-            return 200, [shown(p) for p in pulls if p["open"] or fields.get("state") == "all"]
+            # GitHub ignores a `head` that names no owner.
+            owner, _, head = fields.get("head", "").partition(":")
+            pulls = self._listed(project, head, fields.get("base"))
+            if head and self.filters:
+                pulls = [p for p in pulls if project.startswith(f"{owner}/") and not p["fork"]]
+            return self._page([shown(p) for p in pulls if p["open"] or fields.get("state") == "all"], fields)
         if (method, kind, number) == ("POST", "pulls", None):
-            pull = self._open(project, fields["head"], fields["base"])
+            if missing := [side for side in ("head", "base") if not self._tip(project, fields[side])]:
+                errors = [{"resource": "PullRequest", "field": side, "code": "invalid"} for side in missing]
+                return 422, {"message": "Validation Failed", "errors": errors}
+            pull = self.open(project, fields["head"], fields["base"])
             if pull is None:
                 return 422, {"message": "Validation Failed", "errors": [{"message": "A pull request exists"}]}
             pull.update(title=fields["title"], body=fields["body"], draft=fields["draft"])
@@ -101,14 +112,21 @@ class Forge(GitServer):
         def shown(pull):
             state = "opened" if pull["open"] else "closed"
             rest = {"sha": self._commit(pull), "draft": pull["draft"], "state": state}
-            projects = {"source_project_id": 1, "target_project_id": 1}
-            return {"iid": pull["number"], "web_url": pull["url"], **rest, **projects}
+            source = {None: 1, "kept": 2, "deleted": None}[pull["fork"]]
+            projects = {"source_project_id": source, "target_project_id": 1}
+            branches = {"source_branch": pull["head"], "target_branch": pull["base"]}
+            return {"iid": pull["number"], "web_url": pull["url"], **rest, **projects, **branches}
 
         if (method, number) == ("GET", None):
-            pulls = self._between(project, fields["source_branch"], fields["target_branch"])
-            return 200, [shown(pull) for pull in pulls]
+            pulls = self._listed(project, fields.get("source_branch"), fields.get("target_branch"))
+            return self._page(
+                [shown(p) for p in pulls if p["open"] or fields.get("state") != "opened"], fields
+            )
         if (method, number) == ("POST", None):
-            pull = self._open(project, fields["source_branch"], fields["target_branch"])
+            if self.lag or not self._tip(project, fields["source_branch"]):
+                self.lag = max(self.lag - 1, 0)
+                return 400, {"message": {"source_branch": ["does not exist"]}}
+            pull = self.open(project, fields["source_branch"], fields["target_branch"])
             if pull is None:
                 return 409, {"message": ["Another open merge request already exists for this source branch"]}
         elif method == "PUT":
@@ -122,25 +140,37 @@ class Forge(GitServer):
         pull["labels"] = sorted({*pull["labels"], *filter(None, added.split(","))})
         return 201 if method == "POST" else 200, shown(pull)
 
-    def _between(self, project, head, base):
-        return [
-            p for p in reversed(self.pulls) if (p["project"], p["head"], p["base"]) == (project, head, base)
-        ]
+    def _listed(self, project, head, base):
+        wanted = {"project": project} | ({"head": head, "base": base} if self.filters else {})
+        return [p for p in reversed(self.pulls) if all(p[key] == it for key, it in wanted.items() if it)]
 
-    def _open(self, project, head, base):
-        if any(pull["open"] for pull in self._between(project, head, base)):
+    def _page(self, items, fields):
+        size, page = min(int(fields.get("per_page", 20)), self.page_size), int(fields.get("page", 1))
+        more = {"Link": f'<{self.url}/next?page={page + 1}>; rel="next"'} if len(items) > size * page else {}
+        return 200, items[size * (page - 1) : size * page], more
+
+    def open(self, project, head, base, fork=None):
+        """None if it is open already. With `fork`, "kept" or "deleted", the head is a branch of a fork."""
+        pull = {"project": project, "head": head, "base": base, "fork": fork, "open": True}
+        if any(pull.items() <= other.items() for other in self.pulls):
             return None
         number = len(self.pulls) + 1
-        pull = {"project": project, "head": head, "base": base, "number": number, "open": True, "labels": []}
-        pull["url"] = f"{self.url}/{project}/pull/{number}"
+        pull |= {"number": number, "url": f"{self.url}/{project}/pull/{number}", "commit": "0" * 40}
+        pull |= {"title": "A person's", "body": "", "draft": False, "labels": []}
         self._commit(pull)
         self.pulls.append(pull)
         return pull
 
+    def _tip(self, project, branch):
+        return git(
+            self.root / f"{project}.git", "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}"
+        )
+
     def _commit(self, pull):
-        """An open pull request follows its branch."""
-        if pull["open"]:
-            pull["commit"] = git(self.root / f"{pull['project']}.git", "rev-parse", pull["head"])
+        """An open pull request follows its branch, and is closed when that is deleted."""
+        if pull["open"] and not pull["fork"]:
+            tip = self._tip(pull["project"], pull["head"])
+            pull.update({"commit": tip} if tip else {"open": False})
         return pull["commit"]
 
 

@@ -4,12 +4,15 @@ The forge itself is the record of what was done: every call looks before it crea
 point is mended by calling again.
 """
 
+import asyncio
+import itertools
 import re
 import ssl
 import time
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -18,6 +21,11 @@ from clawflow.api.repo import PullRequest as Settings
 from clawflow.publisher.address import Address
 from clawflow.publisher.credentials import Credentials
 from clawflow.publisher.exchange import PublisherError, RateLimited
+
+T = TypeVar("T")
+
+# GitLab denies that a branch exists until it has processed the push, which has been seen to take 37 s.
+BRANCH_PATIENCE = 60.0
 
 _TITLE_LIMIT = 240
 _BODY_LIMIT = 60_000
@@ -41,10 +49,16 @@ class PullRequest:
     open: bool
     commit: str
     draft: bool
+    head: str | None  # None if the branch is in a fork
+    base: str
 
 
 class _Moved(PublisherError):
     """The repository was renamed or transferred. Git follows that by itself."""
+
+
+class _BranchPending(PublisherError):
+    """The forge has not seen the branch that was just pushed."""
 
 
 class _Forge(ABC):
@@ -57,8 +71,8 @@ class _Forge(ABC):
     async def present_name(self) -> str: ...
 
     @abstractmethod
-    async def find(self, proposal: Proposal) -> list[PullRequest]:
-        """Those between the same two branches, newest first."""
+    def search(self, proposal: Proposal | None) -> AsyncIterator[PullRequest]:
+        """Ask for those between the proposal's branches, or else for the open ones. The newest come first."""
 
     @abstractmethod
     async def create(self, proposal: Proposal) -> PullRequest: ...
@@ -66,15 +80,42 @@ class _Forge(ABC):
     @abstractmethod
     async def update(self, existing: PullRequest, proposal: Proposal) -> None: ...
 
+    async def find(self, proposal: Proposal) -> list[PullRequest]:
+        """Those between the same two branches. Gitea ignores the filters, so each one is looked at."""
+        found = []
+        async for pull in self.search(proposal):
+            if (pull.head, pull.base) == (proposal.head, proposal.base):
+                found.append(pull)
+                if pull.open:
+                    break
+        return found
+
+    async def pages(self, path: str, query: dict[str, str]) -> AsyncIterator[Any]:
+        """Every item of a list. A page is asked for by its number, so that no link can lead the token away."""
+        for page in itertools.count(1):
+            response = await self._request("GET", path, params=query | {"per_page": 100, "page": page})
+            items = response.json()
+            if not isinstance(items, list):
+                raise TypeError("not a list")
+            for item in items:
+                yield item
+            if not items or "next" not in response.links:
+                return
+
     async def call(self, method: str, path: str, **arguments: Any) -> Any:
+        return (await self._request(method, path, **arguments)).json()
+
+    async def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         response = await self.client.request(method, path, **arguments)
         if response.is_success:
-            return response.json()
+            return response
         said = " ".join(self.credentials.hide(response.text).split())[:500]
         call = f"{method} {response.url.copy_with(query=None)}"
         message = f"repo.pullRequest: {call} answered {response.status_code}: {said}"
         if response.is_redirect:
             raise _Moved("Refused", message)
+        if response.status_code == 400 and re.search(r"source_branch\W+does not exist", said):
+            raise _BranchPending("Unreachable", message)
         if (seconds := _asked_pause(response)) is not None:
             raise RateLimited(message, seconds)
         raise PublisherError("Unreachable" if response.is_server_error else "Refused", message)
@@ -96,10 +137,13 @@ class _GitHub(_Forge):
     async def present_name(self) -> str:
         return str((await self.call("GET", f"repos/{self.project}", follow_redirects=True))["full_name"])
 
-    async def find(self, proposal: Proposal) -> list[PullRequest]:
-        owner = self.project.partition("/")[0]
-        query = {"head": f"{owner}:{proposal.head}", "base": proposal.base, "state": "all", "per_page": 100}
-        return [self._read(x) for x in await self.call("GET", f"repos/{self.project}/pulls", params=query)]
+    async def search(self, proposal: Proposal | None) -> AsyncIterator[PullRequest]:
+        query = {"state": "open"}
+        if proposal:
+            owner = self.project.partition("/")[0]
+            query = {"head": f"{owner}:{proposal.head}", "base": proposal.base, "state": "all"}
+        async for pull in self.pages(f"repos/{self.project}/pulls", query):
+            yield self._read(pull)
 
     async def create(self, proposal: Proposal) -> PullRequest:
         fields = {"head": proposal.head, "base": proposal.base, "draft": self.config.draft}
@@ -120,8 +164,18 @@ class _GitHub(_Forge):
 
     @staticmethod
     def _read(pull: Any) -> PullRequest:
-        is_open, commit = pull["state"] == "open", pull["head"]["sha"]
-        return PullRequest(pull["number"], pull["html_url"], is_open, commit, pull.get("draft", False))
+        head, base = pull["head"], pull["base"]
+        # The head has no repository once its fork is deleted.
+        from_here = head["repo"] and head["repo"]["id"] == base["repo"]["id"]
+        return PullRequest(
+            number=pull["number"],
+            url=pull["html_url"],
+            open=pull["state"] == "open",
+            commit=head["sha"],
+            draft=pull.get("draft", False),
+            head=head["ref"] if from_here else None,
+            base=base["ref"],
+        )
 
 
 class _GitLab(_Forge):
@@ -133,16 +187,25 @@ class _GitLab(_Forge):
         project = await self.call("GET", self.path.removesuffix("/merge_requests"), follow_redirects=True)
         return str(project["path_with_namespace"])
 
-    async def find(self, proposal: Proposal) -> list[PullRequest]:
-        query = {"source_branch": proposal.head, "target_branch": proposal.base, "per_page": 100}
-        found = await self.call("GET", self.path, params=query)
-        # A fork's branch can have the same name.
-        return [self._read(x) for x in found if x["source_project_id"] == x["target_project_id"]]
+    async def search(self, proposal: Proposal | None) -> AsyncIterator[PullRequest]:
+        query = {"state": "opened"}
+        if proposal:
+            query = {"source_branch": proposal.head, "target_branch": proposal.base}
+        async for request in self.pages(self.path, query):
+            yield self._read(request)
 
     async def create(self, proposal: Proposal) -> PullRequest:
         fields = {"source_branch": proposal.head, "target_branch": proposal.base}
         fields |= self._text(proposal, self.config.draft, "labels")
-        return self._read(await self.call("POST", self.path, json=fields))
+        deadline, pause = time.monotonic() + BRANCH_PATIENCE, 0.25
+        while True:
+            try:
+                return self._read(await self.call("POST", self.path, json=fields))
+            except _BranchPending:
+                if time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 5)
 
     async def update(self, existing: PullRequest, proposal: Proposal) -> None:
         # Being a draft is part of the title, and a person may have changed it since.
@@ -157,8 +220,16 @@ class _GitLab(_Forge):
 
     @staticmethod
     def _read(request: Any) -> PullRequest:
-        is_open = request["state"] in ("opened", "locked")
-        return PullRequest(request["iid"], request["web_url"], is_open, request["sha"], request["draft"])
+        from_here = request["source_project_id"] == request["target_project_id"]
+        return PullRequest(
+            number=request["iid"],
+            url=request["web_url"],
+            open=request["state"] in ("opened", "locked"),
+            commit=request["sha"],
+            draft=request["draft"],
+            head=request["source_branch"] if from_here else None,
+            base=request["target_branch"],
+        )
 
 
 def locate(address: Address, config: Settings) -> tuple[str, str]:
@@ -195,14 +266,35 @@ def project_of(address: Address, provider: str, api: str) -> str:
 async def propose(
     address: Address, credentials: Credentials, config: Settings, proposal: Proposal
 ) -> PullRequest:
+    title = " ".join(proposal.title.split())[:_TITLE_LIMIT]
+    proposal = Proposal(proposal.head, proposal.base, proposal.commit, title, proposal.body[:_BODY_LIMIT])
+    return await _using(address, credentials, config, lambda forge: _ensure(forge, proposal))
+
+
+async def verify(address: Address, credentials: Credentials, config: Settings) -> None:
+    """Raises PublisherError unless the forge is found, and shows pull requests to the token."""
+    await _using(address, credentials, config, lambda forge: anext(forge.search(None), None))
+
+
+async def branches_in_use(address: Address, credentials: Credentials, config: Settings) -> set[str]:
+    """The branches that open pull requests come from or go to. Deleting one would close its pull request."""
+
+    async def collect(forge: _Forge) -> set[str]:
+        return {branch async for pull in forge.search(None) for branch in (pull.head, pull.base) if branch}
+
+    return await _using(address, credentials, config, collect)
+
+
+async def _using(
+    address: Address, credentials: Credentials, config: Settings, work: Callable[[_Forge], Awaitable[T]]
+) -> T:
+    """Do `work` on the repository's forge, and turn whatever goes wrong into a PublisherError."""
     provider, api = locate(address, config)
     token = credentials.token
     if not token:
         raise PublisherError(
             "Denied", "repo.secretRef: a pull request needs a Secret with `token` or `password`"
         )
-    title = " ".join(proposal.title.split())[:_TITLE_LIMIT]
-    proposal = Proposal(proposal.head, proposal.base, proposal.commit, title, proposal.body[:_BODY_LIMIT])
     try:
         trust = ssl.create_default_context(cafile=credentials.authority)
     except ssl.SSLError:
@@ -212,7 +304,12 @@ async def propose(
         async with httpx.AsyncClient(base_url=api, headers=headers, verify=trust, timeout=30) as client:
             kind = _GitHub if provider == "github" else _GitLab
             forge = kind(client, project_of(address, provider, api), config, credentials)
-            return await _ensure(forge, proposal)
+            try:
+                return await work(forge)
+            except _Moved:
+                # Following is not enough: GitLab redirects only a GET, and GitHub's filter names the owner.
+                forge.project = await forge.present_name()
+                return await work(forge)
     except (httpx.LocalProtocolError, UnicodeError):
         # The library's own message would quote the header.
         raise PublisherError("Denied", "repo.secretRef: the token is not one line of ASCII") from None
@@ -224,12 +321,7 @@ async def propose(
 
 
 async def _ensure(forge: _Forge, proposal: Proposal) -> PullRequest:
-    try:
-        found = await forge.find(proposal)
-    except _Moved:
-        # Following is not enough: GitLab redirects only a GET, and GitHub's filter names the owner.
-        forge.project = await forge.present_name()
-        found = await forge.find(proposal)
+    found = await forge.find(proposal)
     if not any(pull.open for pull in found):
         # Someone has already merged or closed this very work.
         if settled := next((pull for pull in found if pull.commit == proposal.commit), None):
