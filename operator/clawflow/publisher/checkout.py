@@ -22,8 +22,8 @@ async def holding(repository: Path, branch: str) -> Path | None:
     return None
 
 
-async def fast_forward(worktree: Path, source: Git, commit: str) -> None:
-    """Uncommitted changes stay; if one is in the way, nothing moves."""
+async def fast_forward(worktree: Path, source: Git, tip: str | None, commit: str) -> None:
+    """Move from `tip` to `commit`. Uncommitted changes stay; if one is in the way, nothing moves."""
     git = _open(worktree)
     await source("update-ref", "refs/heads/landing", commit)
     await git("fetch", "-q", "--no-tags", "--no-write-fetch-head", source.directory, "refs/heads/landing")
@@ -31,6 +31,8 @@ async def fast_forward(worktree: Path, source: Git, commit: str) -> None:
     try:
         # Git locks the index and the branch one after the other, so two Runs could interleave.
         await asyncio.to_thread(fcntl.flock, folder, fcntl.LOCK_EX)
+        if await git.resolve("HEAD") != tip:
+            raise PublisherError("Refused", f"the checkout at {worktree} moved during the merge")
         merging = asyncio.ensure_future(
             git.attempt("merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit)
         )

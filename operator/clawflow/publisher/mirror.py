@@ -83,6 +83,18 @@ class Mirror(RemoteCopy):
         for first in range(0, len(refspecs), 500):
             await self.talk("push", "--porcelain", refs=refspecs[first : first + 500])
 
+    async def rehearse(self, branch: str, commit: str) -> None:
+        """Sign in as a push would, but send nothing."""
+        await self.talk("push", "--porcelain", "--dry-run", refs=[f"+{commit}:refs/heads/{branch}"])
+
+    async def delete(self, branches: dict[str, str]) -> None:
+        """Delete each branch if it is still at its commit. If one is refused, others may have gone."""
+        refs = [(f"refs/heads/{name}", commit) for name, commit in branches.items()]
+        for first in range(0, len(refs), 500):
+            batch = refs[first : first + 500]
+            leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in batch]
+            await self.talk("push", "--porcelain", *leases, refs=[f":{ref}" for ref, _ in batch])
+
     async def advance(
         self, branch: str, decide: Callable[[str | None], Awaitable[str]], *, replacing: bool = False
     ) -> str:
@@ -108,7 +120,7 @@ class Mirror(RemoteCopy):
     async def _move(self, branch: str, tip: str | None, commit: str, replacing: bool) -> None:
         here = self.address.scheme == "file"
         if here and (holder := await checkout.holding(Path(self.address.path), branch)):
-            return await checkout.fast_forward(holder, self.git, commit)
+            return await checkout.fast_forward(holder, self.git, tip, commit)
         lease = [f"--force-with-lease=refs/heads/{branch}:{tip or ''}"] if replacing else []
         await self.talk("push", "--porcelain", *lease, refs=[f"{commit}:refs/heads/{branch}"])
         return None
