@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, field_serializer, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from clawflow.api.agent import AgentSpec, FlowAgent
 from clawflow.api.base import Count, Duration, Id, Model, ObjectName, Period, Positive, Text, exactly_one
@@ -142,9 +142,13 @@ class FlowSpec(HasEnv):
         _name_steps(self.finally_, "finally-")
         return self
 
-    @field_serializer("setup", mode="wrap")
-    def _setup_as_written(self, setup: Setup | None, dump: SerializerFunctionWrapHandler) -> Any:
-        return setup.run if setup and setup.dump().keys() == {"run"} else dump(setup)
+    @model_serializer(mode="wrap")
+    def _setup_as_written(self, dump: SerializerFunctionWrapHandler) -> Any:
+        # A serializer on the field itself would make pydantic dump its default too.
+        data = dump(self)
+        if self.setup and self.setup.dump().keys() == {"run"} and "setup" in data:
+            data["setup"] = self.setup.run
+        return data
 
     @property
     def body(self) -> Sequence[BaseTask]:

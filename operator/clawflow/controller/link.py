@@ -26,6 +26,11 @@ class _Receipt(Model):
     seq: int
 
 
+def encode(body: Model) -> bytes:
+    """Leaves out null fields, because a runner from before an upgrade refuses a field that it does not know."""
+    return body.model_dump_json(exclude_none=True).encode()
+
+
 class Link:
     """The calls. Each is bounded in time and in the size of its answer, and raises one of FAILURES."""
 
@@ -55,7 +60,7 @@ class Link:
         return self._shared.runners.request(
             method,
             f"{base}/{path}",
-            data=body and body.model_dump_json().encode(),
+            data=body and encode(body),
             headers=wire.credentials(token, self._shared.lease.epoch) | {"Content-Type": "application/json"},
             allow_redirects=False,  # else a runner could aim the operator at anything
             raise_for_status=True,
