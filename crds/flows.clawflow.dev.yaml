@@ -891,8 +891,11 @@ spec:
                       - run
                       - session
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's tasks end.
+                      enum:
+                      - auto
+                      - keep
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one; else all outstanding.
@@ -1040,9 +1043,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.
@@ -1334,8 +1334,11 @@ spec:
                       - run
                       - session
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's tasks end.
+                      enum:
+                      - auto
+                      - keep
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one; else all outstanding.
@@ -1483,9 +1486,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.
@@ -1777,8 +1777,11 @@ spec:
                       - run
                       - session
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's tasks end.
+                      enum:
+                      - auto
+                      - keep
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one; else all outstanding.
@@ -1926,9 +1929,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from clawflow.api.base import Model
-from clawflow.api.tasks import Task
+from clawflow.api.tasks import MessageTask, Task, WaitSubagentsTask
 
 M = TypeVar("M", bound=Model)
 Place = tuple[str | int, ...]
@@ -103,6 +103,10 @@ def _locate(model: type[Model], data: Any, details: ErrorDetails) -> tuple[Place
 def _explain(details: ErrorDetails, owner: type[Model]) -> str:
     kind, given, context = details["type"], details["input"], details.get("ctx", {})
     match kind:
+        case "extra_forbidden" if owner is MessageTask and details["loc"][-1] == "direct":
+            return "was removed, because a message is always sent as it is; delete this field"
+        case "literal_error" if owner is WaitSubagentsTask and given == "completed":
+            return "`completed` was removed; write `cleanup: keep`, which does the same"
         case "extra_forbidden" | "invalid_key":
             return "unknown field" + nearest(details["loc"][-1], _fields(owner))
         case "missing":

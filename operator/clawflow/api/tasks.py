@@ -177,7 +177,7 @@ class WaitSubagentsTask(BaseTask):
     max_wait: Period | None = Field(default=None, description="After this, unfinished ones count as failed.")
     max_failures: Count = Field(default=0, description="How many may fail.")
     extra_fields: list[str] = Field(default=[], description="Fields to copy from the tracker's objects.")
-    cleanup: Literal["auto", "completed", "keep"] = Field(
+    cleanup: Literal["auto", "keep"] = Field(
         default="auto", description="With `auto`, those unfinished after `maxWait` are stopped."
     )
 
@@ -330,7 +330,6 @@ class MessageTask(BaseTask):
     channel: Text | None = Field(default=None, description="An OpenClaw channel.")
     target: Text | None = Field(default=None, description="With `channel`: whom to send it to.")
     account: Text | None = Field(default=None, description="With `channel`: the account to send from.")
-    direct: bool = Field(default=True, description="Has no effect: the text is always sent as it is.")
 
     @model_validator(mode="after")
     def _one_route(self) -> Self:

@@ -5,7 +5,6 @@ leaves on its volume is in records.py.
 """
 
 import asyncio
-import json
 import shlex
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
+from clawflow.api.migration import flow_of_revision, migrate_flow
 from clawflow.client.connection import Change, Connection, Json
 from clawflow.client.errors import ClientError
 from clawflow.client.kubeconfig import find_context
@@ -218,7 +218,7 @@ class Cluster:
         """The Flow as this Run runs it; before the Run has started, as it would."""
         if revision := run.get("status", {}).get("flowRevision"):
             path = self.path("/apis/apps/v1", "controllerrevisions", revision)
-            data = json.loads((await self.connection.call("GET", path))["data"]["flow"])
+            data = flow_of_revision(await self.connection.call("GET", path))
             return _parsed(data, f"The Flow of Run {run['metadata']['name']!r}")
         if "flow" in run["spec"]:
             return _parsed(run["spec"]["flow"], f"Run {run['metadata']['name']!r}")
@@ -256,7 +256,7 @@ def _parsed(spec: Json, what: str) -> "FlowSpec":
     from clawflow.api.validation import parse_flow
 
     try:
-        return parse_flow(spec)
+        return parse_flow(migrate_flow(spec))
     except Invalid as error:
         raise ClientError(
             f"{what} has mistakes: {error}. Check its file with `clawflow validate`, and apply it again.", 422

@@ -11,6 +11,7 @@ from functools import lru_cache
 from clawflow.api.agent import AgentSpec
 from clawflow.api.flow import FlowSpec
 from clawflow.api.inputs import resolve_inputs
+from clawflow.api.migration import FORMAT, flow_of_revision, migrate_flow, migrate_run
 from clawflow.api.mistakes import Invalid
 from clawflow.api.reasons import Reason
 from clawflow.api.run import RunSpec
@@ -50,7 +51,7 @@ async def valid_flow(spec: Json) -> FlowSpec:
 
 @lru_cache(maxsize=16)
 def _valid_flow(text: str) -> FlowSpec:
-    return parse_flow(json.loads(text))
+    return parse_flow(migrate_flow(json.loads(text)))
 
 
 async def with_agents(flow: FlowSpec, found: Mapping[Key, Json | None]) -> FlowSpec:
@@ -86,7 +87,7 @@ def pool_for(worker: Worker, name: str) -> PoolRules:
 async def pin_run(worker: Worker, run: RunId, labels: Mapping[str, str]) -> RunBrief:
     """Raises NotYet, and then `worker` follows what it waits for; or Never."""
     try:
-        spec = await asyncio.to_thread(parse_run, worker.spec)
+        spec = await asyncio.to_thread(parse_run, migrate_run(worker.spec))
     except Invalid as invalid:
         raise Never(Reason.INVALID, str(invalid)) from None
     flow = await _current_flow(worker, spec)
@@ -100,7 +101,7 @@ async def pin_run(worker: Worker, run: RunId, labels: Mapping[str, str]) -> RunB
             "ownerReferences": [run.owner],
         },
         "revision": 1,
-        "data": {"flow": _as_text(flow)},
+        "data": {"flow": _as_text(flow), "format": FORMAT},  # The keys must be sorted; see _as_text.
     }
     try:
         made = await worker.shared.kube.create("controllerrevisions", revision)
@@ -120,7 +121,7 @@ async def pinned_brief(worker: Worker, run: RunId) -> RunBrief:
         raise Never(
             Reason.FLOW_NOT_FOUND, f"the pinned Flow, ControllerRevision {run.child_name}, was deleted"
         )
-    return _brief(worker, FlowSpec.model_validate(json.loads(revision["data"]["flow"])))
+    return _brief(worker, FlowSpec.model_validate(flow_of_revision(revision)))
 
 
 def _as_text(flow: FlowSpec) -> str:

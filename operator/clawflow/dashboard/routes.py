@@ -10,6 +10,7 @@ from aiohttp import hdrs, web
 from clawflow.api.base import Model
 from clawflow.api.flow import FlowSpec
 from clawflow.api.inputs import inputs_from_pairs
+from clawflow.api.migration import migrate_flow
 from clawflow.api.mistakes import Invalid
 from clawflow.api.run import Action
 from clawflow.api.validation import parse_flow
@@ -95,7 +96,8 @@ async def watch(request: web.Request) -> web.WebSocketResponse:
 
 @table.get("/api/{namespace}/flows/{name}")
 async def flow(request: web.Request) -> web.Response:
-    return web.json_response(await _cluster(request).get("Flow", request.match_info["name"]))
+    stored = await _cluster(request).get("Flow", request.match_info["name"])
+    return web.json_response(stored | {"spec": migrate_flow(stored["spec"])})
 
 
 @table.get("/api/{namespace}/runs")

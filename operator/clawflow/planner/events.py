@@ -7,6 +7,8 @@ Names and fields are a stored format: a later version must read what an earlier 
 from dataclasses import dataclass, field
 from typing import Any
 
+from clawflow.api.migration import FORMAT
+
 
 @dataclass(slots=True)
 class Event:
@@ -16,7 +18,7 @@ class Event:
 @dataclass(slots=True)
 class Begun(Event):
     run: dict[str, Any]  # a RunBrief
-    format: int = 1
+    format: int = FORMAT
 
 
 @dataclass(slots=True)

@@ -7,11 +7,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from clawflow.api.migration import FORMAT, migrate_pinned_flow
 from clawflow.planner.events import EVENTS, Begun, Event
 from clawflow.runner.appending import LineFile
 from clawflow.runner.folder import RunFolder
-
-FORMAT = 1
 
 
 class Damaged(Exception):
@@ -71,4 +70,7 @@ class Journal:
 
 def _decode(line: bytes) -> Event:
     record = json.loads(line)
-    return EVENTS[record.pop("event")](**record)
+    event = EVENTS[record.pop("event")](**record)
+    if isinstance(event, Begun):
+        event.run["flow"] = migrate_pinned_flow(event.run["flow"], event.format)
+    return event

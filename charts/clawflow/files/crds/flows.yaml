@@ -889,9 +889,12 @@ spec:
                       - run
                       - session
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's
                         tasks end.
+                      enum: &id012
+                      - auto
+                      - keep
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one;
@@ -1014,7 +1017,7 @@ spec:
                     level:
                       type: string
                       description: Its level.
-                      enum: &id012
+                      enum: &id013
                       - debug
                       - info
                       - warning
@@ -1041,9 +1044,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.
@@ -1053,7 +1053,7 @@ spec:
                     onTimeout:
                       type: string
                       description: What silence means.
-                      enum: &id013
+                      enum: &id014
                       - reject
                       - approve
                   x-kubernetes-preserve-unknown-fields: true
@@ -1317,9 +1317,10 @@ spec:
                         one session.
                       enum: *id011
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's
                         tasks end.
+                      enum: *id012
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one;
@@ -1442,7 +1443,7 @@ spec:
                     level:
                       type: string
                       description: Its level.
-                      enum: *id012
+                      enum: *id013
                     duration:
                       x-kubernetes-preserve-unknown-fields: true
                       description: How long to wait, or a template.
@@ -1465,9 +1466,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.
@@ -1477,7 +1475,7 @@ spec:
                     onTimeout:
                       type: string
                       description: What silence means.
-                      enum: *id013
+                      enum: *id014
                   x-kubernetes-preserve-unknown-fields: true
                 description: Tasks, each after the one before.
               finally:
@@ -1739,9 +1737,10 @@ spec:
                         one session.
                       enum: *id011
                     cleanup:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: string
                       description: With `keep`, its session stays open until the Run's
                         tasks end.
+                      enum: *id012
                     tracker:
                       x-kubernetes-preserve-unknown-fields: true
                       description: A list of handles, or of objects that hold one;
@@ -1864,7 +1863,7 @@ spec:
                     level:
                       type: string
                       description: Its level.
-                      enum: *id012
+                      enum: *id013
                     duration:
                       x-kubernetes-preserve-unknown-fields: true
                       description: How long to wait, or a template.
@@ -1887,9 +1886,6 @@ spec:
                       type: string
                       minLength: 1
                       description: 'With `channel`: the account to send from.'
-                    direct:
-                      type: boolean
-                      description: 'Has no effect: the text is always sent as it is.'
                     approvers:
                       type: array
                       description: The user names that may decide; else anyone.
@@ -1899,7 +1895,7 @@ spec:
                     onTimeout:
                       type: string
                       description: What silence means.
-                      enum: *id013
+                      enum: *id014
                   x-kubernetes-preserve-unknown-fields: true
               outputs:
                 type: object

@@ -206,15 +206,14 @@ class _Converter:
 
     def convert_wait_subagents(self) -> Task:
         self.fields.drop("nothing polls subagents", "poll_interval")
+        cleanup = self.fields.choice("cleanup", ("auto", "completed", "keep", "all"))
         return present(
             {
                 "tracker": self.rewrite.data("tracker"),
                 "maxWait": self.fields.number("max_wait") or 600,
                 "maxFailures": MAX_INSTANCES,  # OC-Flow reports a failure in its record, and goes on
                 "extraFields": [text(name) for name in self.fields.items("extra_fields")],
-                "cleanup": self.fields.choice("cleanup", ("auto", "completed", "keep", "all")).replace(
-                    "all", "auto"
-                ),
+                "cleanup": {"completed": "keep", "all": "auto"}.get(cleanup, cleanup),
             }
         )
 

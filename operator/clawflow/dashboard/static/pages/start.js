@@ -71,7 +71,7 @@ export function StartDialog({ namespace, name, spec, inline, given = {}, close }
       html`<${Facts}
         facts=${[
           [t("Repository"), spec.repo.url],
-          [t("Branch"), spec.repo.branch ?? "main"],
+          [t("Branch"), spec.repo.branch ?? t("The default branch")],
           [t("Merge"), spec.repo.merge ?? "manual"],
         ]}
       />`

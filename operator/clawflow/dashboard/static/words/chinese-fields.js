@@ -170,7 +170,6 @@ export const CHINESE_FIELDS = {
   "Whose reports are added to the prompt.": "把哪些任务的报告加入提示词。",
   "With `auto`, those unfinished after `maxWait` are stopped.":
     "设为 `auto` 时，超过 `maxWait` 仍未完成的会被停止。",
-  "Has no effect: the text is always sent as it is.": "不起作用：文本总是原样发送。",
   "With `channel`: the account to send from.": "配合 `channel`：发送所用的账号。",
   "With `channel`: whom to send it to.": "配合 `channel`：发给谁。",
   "With `keep`, its session stays open until the Run's tasks end.":

@@ -116,6 +116,7 @@ export const CHINESE = {
   "Only the start is shown. Download it to read the rest.": "只显示了开头，其余内容请下载查看。",
   Delivery: "交付",
   Branch: "分支",
+  "The default branch": "默认分支",
   Commit: "提交",
   "Merged as": "合并提交",
   "Pull request": "拉取请求",
