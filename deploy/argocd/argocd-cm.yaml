@@ -2,7 +2,7 @@
 #
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd/argocd-cm.yaml
 #
-# Argo CD runs these scripts without Lua's string library.
+# Argo CD runs these scripts without Lua's string library, and `os` is there only through `require`.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -45,6 +45,7 @@ data:
       - name: run
         action.lua: |
           -- The Run gets no owner and none of the Flow's labels, so that nothing prunes it.
+          local os = require("os")
           local flow = obj.metadata
           local prefix = #flow.name <= 50 and flow.name or "run"
           return {{operation = "create", resource = {
@@ -95,6 +96,7 @@ data:
               if action == "approve" then task = task or wait.task end
             end
           end
+          local os = require("os")
           local run = obj.metadata
           return {{operation = "create", resource = {
             apiVersion = obj.apiVersion, kind = "Decision",
@@ -109,6 +111,7 @@ data:
               if action == "reject" then task = task or wait.task end
             end
           end
+          local os = require("os")
           local run = obj.metadata
           return {{operation = "create", resource = {
             apiVersion = obj.apiVersion, kind = "Decision",
@@ -117,6 +120,7 @@ data:
           }}}
       - name: merge
         action.lua: |
+          local os = require("os")
           local run = obj.metadata
           return {{operation = "create", resource = {
             apiVersion = obj.apiVersion, kind = "Decision",
@@ -125,6 +129,7 @@ data:
           }}}
       - name: dismiss
         action.lua: |
+          local os = require("os")
           local run = obj.metadata
           return {{operation = "create", resource = {
             apiVersion = obj.apiVersion, kind = "Decision",

@@ -1,4 +1,8 @@
-"""Runs the scripts of deploy/argocd as Argo CD does: in Lua 5.1, with only the base and table libraries."""
+"""Runs the scripts of deploy/argocd as Argo CD does: in Lua 5.1, with few of its libraries.
+
+Argo CD (util/lua/lua.go) opens the package, base and table libraries. It has no global `os`, but preloads a module
+of that name with `time` and `date`.
+"""
 
 from pathlib import Path
 
@@ -8,9 +12,13 @@ from lupa import lua51
 FOLDER = Path(__file__).parents[2] / "deploy" / "argocd"
 _SETTINGS = yaml.safe_load((FOLDER / "argocd-cm.yaml").read_text())["data"]
 _LIMITS = """
-    os = {time = os.time, date = os.date}
+    local safe_os = {time = os.time, date = os.date}
+    package.preload.os = function() return safe_os end
     debug.setmetatable("", nil)
-    string, math, io, debug, coroutine, python = nil
+    for _, name in ipairs({"os", "string", "math", "io", "debug", "coroutine", "python"}) do
+        _G[name], package.loaded[name] = nil, nil
+    end
+    package.path, package.cpath = "", ""
 """
 
 

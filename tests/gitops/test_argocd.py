@@ -37,10 +37,20 @@ def run_in(kubectl, phase, name="it"):
     return kubectl.wait("run", name, lambda run: run["status"]["phase"] == phase)
 
 
-def test_the_scripts_are_tested_without_a_string_library():
-    for source in ("return string.len('a')", "return ('a'):len()"):
-        with pytest.raises(lua51.LuaError):
-            run_lua(source, {})
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "string.len('a')",
+        "('a'):len()",
+        "require('string')",
+        "os.date()",
+        "require('os').clock()",
+        "math.abs(1)",
+    ],
+)
+def test_the_scripts_are_tested_without_what_argo_cd_lacks(expression):
+    with pytest.raises(lua51.LuaError):
+        run_lua(f"return {expression}", {})
 
 
 def test_an_object_that_the_operator_has_not_seen_is_progressing():

@@ -15,6 +15,6 @@ spec:
     namespace: agents
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [CreateNamespace=true]
+    syncOptions: [CreateNamespace=true, PrunePropagationPolicy=background]
     managedNamespaceMetadata:
       labels: {pod-security.kubernetes.io/enforce: restricted}
