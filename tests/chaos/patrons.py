@@ -126,5 +126,6 @@ class Patron:
         expected = [f"{self.name}-{id_}" for id_ in "abc"] if self.kind in ("auto", "manual") else []
         if own != expected:
             yield f"the target branch has {own}, not {expected}"
-        if lost := self.commits - set(self.repo.git("rev-list", "--all").split()):
+        # Any branch will do, since a Run deletes its own once their commits have landed or are in `result`.
+        if lost := self.commits - set(self.repo.git("rev-list", "--branches").split()):
             yield f"commits {sorted(lost)} are on no branch of the remote: {json.dumps(self.run['status'])[:600]}"

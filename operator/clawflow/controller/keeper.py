@@ -8,10 +8,11 @@ from clawflow.api import wire
 from clawflow.api.limits import LAST_PUSH_SECONDS
 from clawflow.api.reasons import Reason
 from clawflow.controller.kube import ApiError
-from clawflow.controller.link import FAILURES, Feed, Link
+from clawflow.controller.last_push import LastPush
+from clawflow.controller.link import Feed, Link
 from clawflow.controller.placement import Blocked, Exited, Launch, Ready, Refused, RunId
 from clawflow.controller.reports import BadReport
-from clawflow.controller.worker import Worker, clipped
+from clawflow.controller.worker import Worker
 
 PATIENCE = 30.0  # before silence shows in status
 LONGEST_BACK_OFF = 300.0
@@ -33,6 +34,7 @@ class Keeper:
         self.away_since: float | None = time.time()
         self.stopping_since: float | None = None
         self.goodbye: wire.Goodbye | None = None
+        self._last_push: LastPush | None = None
         self._obstacle: Blocked | None = None
         self._dead = False
         self._deaths = 0
@@ -75,14 +77,14 @@ class Keeper:
         """
         self.stopping_since = self.stopping_since or time.time()
         self.hang_up()
-        deadline = self.stopping_since + LAST_PUSH_SECONDS
-        self.goodbye = self.goodbye or await self._last_push(launch, deadline)
+        self._last_push = self._last_push or LastPush(self._worker, self._run, self.link, self._ensure)
+        self.goodbye = await self._last_push.outcome(launch)
         if not self.goodbye:
             return False
         if await self._shared.placement.release(self._run):
             return True
         # A pod on a lost node stays until that is settled, but it does not hold up its Run's deletion.
-        return self._worker.deleting and self._worker.reached(deadline)
+        return self._worker.deleting and self._worker.reached(self.stopping_since + LAST_PUSH_SECONDS)
 
     def hang_up(self) -> None:
         if self.feed:
@@ -147,31 +149,4 @@ class Keeper:
     def _silence(self) -> Blocked | None:
         if self.away_since and self._worker.reached(self.away_since + PATIENCE):
             return Blocked(Reason.RUNNER_UNREACHABLE, "the runner does not answer; still trying to reach it")
-        return None
-
-    async def _last_push(self, launch: Launch | None, deadline: float) -> wire.Goodbye | None:
-        """None: not yet."""
-        why = self._obstacle.message if self._obstacle else "the runner did not answer"
-        if launch and not self.link:
-            if self._worker.reached(deadline):
-                return wire.Goodbye(pushed=False, message=why)
-            match found := await self._ensure(launch):
-                case Ready():
-                    self.link = Link(self._shared, self._run.uid, found)
-                case Exited():
-                    await self._shared.placement.release(self._run)
-                case Blocked() if launch.resume:
-                    self._obstacle = found
-                case _:
-                    return wire.Goodbye(pushed=True)  # it never began, or its volume is gone
-        if self.link:
-            try:
-                goodbye = await self.link.shut_down()
-                return wire.Goodbye(pushed=goodbye.pushed, message=clipped(goodbye.message))
-            except FAILURES as error:
-                self._worker.log.warning("the runner did not shut down", error=repr(error))
-                self.link = None
-        if not launch:
-            return wire.Goodbye(pushed=True)
-        self._worker.wake_at(time.time() + 1)
         return None

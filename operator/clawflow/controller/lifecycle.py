@@ -241,10 +241,15 @@ class RunWorker(RunRecord):
         self.wake()
 
     async def _abandon(self) -> None:
-        """The Run can never have a runner again, so there is no last push either."""
+        """The Run can never have a new runner, so only one that is still alive can make a last push."""
         self._leave_lines()
         if self.active or self.runner.get("unpushed"):
-            if not await Keeper(self, self.id).stop(None):
+            keeper = Keeper(self, self.id)
+            stopped = await keeper.stop(None)
+            if keeper.goodbye and not keeper.goodbye.pushed:
+                why = keeper.goodbye.message
+                self.shared.events.post(self.reference, Reason.WORK_NOT_PUSHED, why, warning=True)
+            if not stopped:
                 return
             await self._mark_released(unpushed=False)
         self.wake()
@@ -280,7 +285,7 @@ class RunWorker(RunRecord):
 
     async def _sweep(self) -> None:
         """Somebody took the finalizer away, and no garbage collector knows of its runner."""
-        await (self._supervision.keeper if self._supervision else Keeper(self, self.id)).stop(None)
+        await Keeper(self, self.id).stop(None)
         await self.shared.placement.discard(self.id)
 
     def _tell_trigger(self) -> None:

@@ -19,6 +19,7 @@ from clawflow.controller.shared import Shared
 M = TypeVar("M", bound=Model)
 Audience = Literal["runner", "publisher"]
 PUBLISH_SECONDS = 900.0  # it may have to clone first
+HEALTH_SECONDS = 10.0
 FAILURES = (aiohttp.ClientError, TimeoutError, ValueError)  # the last: an answer of the wrong shape
 
 
@@ -46,11 +47,16 @@ class Link:
     async def publish(self, order: wire.Publish) -> wire.Published:
         return await self._post("publisher", "publish", order, wire.Published, PUBLISH_SECONDS)
 
-    async def shut_down(self) -> wire.Goodbye:
-        # A runner that hangs would otherwise be given the whole minute of a last push.
-        async with asyncio.timeout(10), self.open("runner", "GET", "healthz"):
+    async def check_health(self) -> None:
+        async with asyncio.timeout(HEALTH_SECONDS), self.open("runner", "GET", "healthz"):
             pass
-        return await self._post("runner", "shutdown", Model(), wire.Goodbye, LAST_PUSH_SECONDS + 10)
+
+    async def shut_down(self, begin: wire.Begin | None, *, final: bool) -> wire.Goodbye:
+        """`begin` lets a runner push even without its journal. `final`: the volume is about to be removed."""
+        path = "shutdown?final=true" if final else "shutdown"
+        return await self._post(
+            "runner", path, wire.Orders(begin=begin), wire.Goodbye, LAST_PUSH_SECONDS + 10
+        )
 
     def open(
         self, audience: Audience, method: str, path: str, body: Model | None = None

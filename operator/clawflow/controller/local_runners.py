@@ -68,8 +68,10 @@ class LocalPlacement:
             return Blocked(Reason.MISSING_SECRET, f"waiting for {missing}, which is not there", retry_after=2)
         else:
             self._spawn(launch)
-        url = f"http://127.0.0.1:{(state / 'port').read_text()}"
-        return Ready(url, url, {"directory": str(folder)})
+        return self._ready(run)
+
+    async def find(self, run: RunId) -> Ready | None:
+        return self._ready(run) if self._process(run) else None
 
     async def release(self, run: RunId) -> bool:
         state = self._state(run)
@@ -92,6 +94,10 @@ class LocalPlacement:
 
     async def discard(self, run: RunId) -> None:
         await asyncio.to_thread(_remove, self._folder(run))
+
+    def _ready(self, run: RunId) -> Ready:
+        url = f"http://127.0.0.1:{(self._state(run) / 'port').read_text()}"
+        return Ready(url, url, {"directory": str(self._folder(run))})
 
     def _folder(self, run: RunId) -> Path:
         return self._directory / "runs" / run.namespace / run.child_name

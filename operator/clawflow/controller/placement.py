@@ -101,6 +101,9 @@ class Placement(Protocol):
     async def ensure(self, launch: Launch) -> Ready | Blocked | Exited | Refused:
         """Find the Run's runner, or start one if there is none."""
 
+    async def find(self, run: RunId) -> Ready | None:
+        """The Run's runner, if one is alive."""
+
     async def release(self, run: RunId) -> bool:
         """Remove the runner and keep the volume. False: it is still going, and a watch will tell when."""
 

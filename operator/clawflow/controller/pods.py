@@ -60,6 +60,11 @@ class PodPlacement:
             return await self._create(launch, pod, claim)
         return state or await self._starting(pod, claim)
 
+    async def find(self, run: RunId) -> Ready | None:
+        pod = await self._get("pods", run)
+        state = pod and diagnose(pod)
+        return state if isinstance(state, Ready) else None
+
     async def release(self, run: RunId) -> bool:
         return not await self._kube.delete("pods", run.namespace, run.child_name)
 

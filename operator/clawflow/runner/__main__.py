@@ -55,7 +55,7 @@ def main() -> None:
         site = Site(folder, arguments.mounts.absolute(), arguments.allow_agents, arguments.publisher)
         hashes = os.environ["CLAWFLOW_TOKEN_SHA256"], os.environ.get("CLAWFLOW_PUBLISHER_TOKEN_SHA256")
         server = Server(site, *hashes)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, server.terminate)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, server.on_sigterm)
         return await server.serve(listener)
 
     sys.exit(asyncio.run(serve()))

@@ -1,6 +1,7 @@
 """The runner's side of api/wire.py."""
 
 import asyncio
+import contextlib
 import json
 import socket
 from collections.abc import Awaitable, Callable
@@ -8,9 +9,11 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from pydantic import ValidationError
 
-from clawflow.api.wire import HEARTBEAT_SECONDS, Gate, Goodbye, Orders, Publish
+from clawflow import processes
+from clawflow.api.limits import LAST_PUSH_SECONDS
+from clawflow.api.wire import HEARTBEAT_SECONDS, Gate, Goodbye, Orders, Publish, RunBrief
 from clawflow.runner.clawteam import forkserver
-from clawflow.runner.context import Site
+from clawflow.runner.context import RunContext, Site
 from clawflow.runner.engine import Engine
 from clawflow.runner.journal import Damaged, Journal
 
@@ -31,6 +34,8 @@ class Server:
         self._engine: Engine | None = None
         self._damage: str | None = None
         self._stopping: asyncio.Task[str | None] | None = None
+        self._final = False  # the volume may be removed once this runner has stopped
+        self._replayed = asyncio.Event()
         self._begun = asyncio.Event()
         self._over: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
@@ -42,6 +47,7 @@ class Server:
             await asyncio.to_thread(self._journal.lock, wait=True)
         with self._site.folder.holding_temporary_files():
             await self._replay()
+            self._replayed.set()
             return await self._listen(listener)
 
     async def _listen(self, listener: socket.socket) -> int:
@@ -59,6 +65,11 @@ class Server:
         await runner.cleanup()
         return code
 
+    def on_sigterm(self) -> None:
+        """A pod cannot tell an eviction from the deletion of its Run and volume, so it assumes the worst."""
+        self._final = True
+        self.terminate()
+
     def terminate(self, code: int = 0) -> None:
         self._stop().add_done_callback(lambda _: None if self._over.done() else self._over.set_result(code))
 
@@ -68,7 +79,9 @@ class Server:
         except Damaged as damage:
             self._damage = str(damage)
             return
-        if engine and not self._stopping:
+        if self._stopping:
+            self._engine = engine  # it starts nothing, but still has its last push to make
+        elif engine:
             engine.resume()
             self._adopt(engine)
 
@@ -79,12 +92,32 @@ class Server:
         if engine.idle:  # it was woken for a Decision, which may need no agent
             forkserver.discard_early()
 
-    def _stop(self) -> asyncio.Task[str | None]:
-        async def stop() -> str | None:
-            return await self._engine.stop() if self._engine else None
-
-        self._stopping = self._stopping or asyncio.create_task(stop())
+    def _stop(self, brief: RunBrief | None = None) -> asyncio.Task[str | None]:
+        self._stopping = self._stopping or asyncio.create_task(self._push_and_stop(brief))
         return self._stopping
+
+    async def _push_and_stop(self, brief: RunBrief | None) -> str | None:
+        """Returns why some work is not pushed. A final push is repeated, since any fault may be a passing one."""
+        await self._replayed.wait()
+        deadline = asyncio.get_running_loop().time() + LAST_PUSH_SECONDS
+        unpushed, pause = await self._try_to_stop(brief), 0.25
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                while unpushed and self._final:
+                    await asyncio.sleep(pause)
+                    unpushed, pause = await self._try_to_stop(brief), min(2 * pause, 4)
+        return unpushed
+
+    async def _try_to_stop(self, brief: RunBrief | None) -> str | None:
+        try:
+            if self._engine:
+                return await self._engine.stop()
+            if brief:  # the journal is lost or damaged, but the commits beside it may be whole
+                await asyncio.to_thread(processes.sweep, brief.uid)
+                return await RunContext(brief, self._site, {}).close()
+        except OSError as error:
+            return f"the work could not be pushed: {error.strerror}"
+        return None
 
     async def _healthz(self, request: web.Request) -> web.Response:
         return web.Response(text="ok")
@@ -137,8 +170,10 @@ class Server:
         return response
 
     async def _shutdown(self, request: web.Request) -> web.StreamResponse:
+        begin = Orders.model_validate_json(await request.read() or b"{}").begin
+        self._final |= "final" in request.query
         try:
-            unpushed = await asyncio.shield(self._stop())
+            unpushed = await asyncio.shield(self._stop(begin.run if begin else None))
             response = web.json_response(Goodbye(pushed=not unpushed, message=unpushed or "").dump())
             await response.prepare(request)
             await response.write_eof()

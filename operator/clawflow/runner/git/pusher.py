@@ -62,8 +62,9 @@ class Pusher:
         }
 
     def _record(self, state: str, name: str, commit: str) -> None:
-        self._branches[state][name] = commit
+        # The log comes first, so that after a full disk the next try does not take it for written.
         append_log(self._log, state, name, commit)
+        self._branches[state][name] = commit
 
     def _wake(self) -> None:
         if self._background is None or self._background.done():
