@@ -11,7 +11,7 @@ RUN python3 -c 'import tomllib; print(*tomllib.load(open("/pyproject.toml", "rb"
 FROM ${BASE_IMAGE} AS libraries
 ENV LANG=C.UTF-8
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
+ && apt-get install -y --no-install-recommends ca-certificates git git-lfs openssh-client tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 1000 --user-group --home-dir /tmp clawflow
 COPY --from=requirements /requirements.txt /source/

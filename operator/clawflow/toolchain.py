@@ -30,6 +30,7 @@ PACKAGES = {
     "buildah": "buildah==1.43.0",
     "tmux": "tmux==3.6a",
     "git": "git==2.56.0",
+    "git-lfs": "git-lfs==3.7.1",
     "node": "nodejs==24.16.0",
     "npm": "nodejs==24.16.0",
 }
