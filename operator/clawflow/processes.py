@@ -3,8 +3,8 @@
 Script steps, git, the runner and the session host all go through it, so that "a timeout ends
 everything" is written once. A tree's root leads its own session and carries a marker in its
 environment. A process belongs to the tree if it is in that session, has the marker, holds one of the
-root's output pipes, or descends from a process that does. Only a process that has shed all four
-escapes; in a pod it ends with the container.
+root's output pipes, has the root's tag (process_tags.py), or descends from a process that does. Only a
+process that has shed all five escapes; in a pod it ends with the container.
 """
 
 import asyncio
@@ -15,10 +15,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
+
+from clawflow.process_tags import has_tag, spawn_tagged, tag_for
 
 if TYPE_CHECKING:
     import psutil
@@ -56,11 +58,26 @@ class Completed:
     stderr: bytes  # the last STDERR_LIMIT bytes
 
 
+@dataclass(frozen=True, slots=True)
+class _Signs:
+    """What the members of a tree, or all the processes of a Run, are known by."""
+
+    variable: str
+    marker: str
+    tag: int | None
+    session: int | None = None
+    pipes: Collection[str] = ()
+
+    def is_tagged(self, pid: int) -> bool:
+        return self.tag is not None and has_tag(pid, self.tag, any_tree=self.variable == RUN_MARKER)
+
+
 class Tree(asyncio.SubprocessProtocol):
     """A started command and all that it starts. Make one with `start`."""
 
-    def __init__(self, marker: str, on_output: OnOutput) -> None:
+    def __init__(self, marker: str, tag: int, on_output: OnOutput) -> None:
         self._marker = marker
+        self._tag = tag
         self._on_output = on_output
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
@@ -106,7 +123,7 @@ class Tree(asyncio.SubprocessProtocol):
             raise
 
     async def _end(self, session: int | None, pipes: set[str]) -> None:
-        await asyncio.to_thread(_kill_members, TREE_MARKER, self._marker, session, pipes)
+        await asyncio.to_thread(_kill_members, _Signs(TREE_MARKER, self._marker, self._tag, session, pipes))
         await self._exited.wait()
         self._transport.close()
 
@@ -161,8 +178,10 @@ async def start(
     marked = {**env, TREE_MARKER: _nested(own)}
     if RUN_MARKER in os.environ:
         marked.setdefault(RUN_MARKER, os.environ[RUN_MARKER])
-    tree = Tree(own, on_output)
-    starting = asyncio.ensure_future(
+    tag = tag_for(marked.get(RUN_MARKER, _origin), own)
+    tree = Tree(own, tag, on_output)
+    starting = spawn_tagged(
+        tag,
         asyncio.get_running_loop().subprocess_exec(
             lambda: tree,
             *(os.fspath(argument) for argument in argv),
@@ -170,7 +189,7 @@ async def start(
             env=marked,
             cwd=cwd,
             start_new_session=True,
-        )
+        ),
     )
     try:
         await asyncio.shield(starting)
@@ -240,17 +259,20 @@ async def run(
 
 def sweep(marker: str, variable: str = RUN_MARKER) -> int:
     """Kill all that a Run (by its uid) started, but the caller and its ancestors. Blocks; says how many."""
-    return _kill_members(variable, marker, None, set()) if _may_be_in_use(marker) else 0
+    signs = _Signs(variable, marker, tag_for(marker) if variable == RUN_MARKER else None)
+    return _kill_members(signs) if _may_be_in_use(signs) else 0
 
 
-def _may_be_in_use(marker: str) -> bool:
+def _may_be_in_use(signs: _Signs) -> bool:
     """A quick look, because most sweeps find nothing and importing psutil costs more than they do."""
     if sys.platform != "linux":
         return True
     for entry in os.scandir("/proc"):
         if entry.name.isdigit() and int(entry.name) != os.getpid():
+            if signs.is_tagged(int(entry.name)):
+                return True
             with contextlib.suppress(OSError):
-                if os.fsencode(marker) in Path(entry.path, "environ").read_bytes():
+                if os.fsencode(signs.marker) in Path(entry.path, "environ").read_bytes():
                     return True
     return False
 
@@ -278,13 +300,13 @@ def _is_taken(pid: int) -> bool:
     return psutil.pid_exists(pid)
 
 
-def _kill_members(variable: str, marker: str, session: int | None, pipes: set[str]) -> int:
+def _kill_members(signs: _Signs) -> int:
     import psutil
 
     # Members are frozen before any dies: a dead parent would hide its unmarked children, and a running
     # one could fork faster than we look.
     frozen: dict[int, psutil.Process] = {}
-    while found := _find_members(variable, marker, session, pipes, set(frozen)):
+    while found := _find_members(signs, set(frozen)):
         for process in found:
             frozen[process.pid] = process
             with contextlib.suppress(psutil.Error):
@@ -303,16 +325,14 @@ def _kill_members(variable: str, marker: str, session: int | None, pipes: set[st
     return len(killed)
 
 
-def _find_members(
-    variable: str, marker: str, session: int | None, pipes: set[str], known: set[int]
-) -> list["psutil.Process"]:
+def _find_members(signs: _Signs, known: set[int]) -> list["psutil.Process"]:
     import psutil
 
     me = psutil.Process()
     spared = [me, *me.parents()]
     spared_pids = {process.pid for process in spared}
     # A session that a member leads is the member's own making, so everything in it belongs too.
-    sessions = known | ({session} if session else set())
+    sessions = known | ({signs.session} if signs.session else set())
     found = []
     for pid in psutil.pids():
         if pid in known or pid in spared_pids:
@@ -322,13 +342,14 @@ def _find_members(
             if process.status() != psutil.STATUS_ZOMBIE and (
                 os.getsid(pid) in sessions
                 or process.ppid() in known
-                or marker in process.environ().get(variable, "").split()
-                or (process.ppid() != me.pid and _holds(pid, pipes))
+                or signs.is_tagged(pid)
+                or signs.marker in process.environ().get(signs.variable, "").split()
+                or (process.ppid() != me.pid and _holds(pid, signs.pipes))
             ):
                 found.append(process)
     return found
 
 
-def _holds(pid: int, pipes: set[str]) -> bool:
+def _holds(pid: int, pipes: Collection[str]) -> bool:
     """Whether the process still prints into one of the tree's pipes (known on Linux only)."""
     return bool(pipes) and any(os.readlink(f"/proc/{pid}/fd/{fd}") in pipes for fd in (1, 2))  # noqa: PTH115

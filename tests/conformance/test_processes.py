@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import uuid
 
 import psutil
@@ -38,6 +39,7 @@ async def test_a_command_that_ignores_a_large_stdin_still_completes():
         "(env -i CHILD 2>/dev/null >&2 &)",
         "env -i setsid CHILD 2>/dev/null >&2 &",
         "(env -i setsid CHILD &)",
+        "(env -i setsid CHILD >/dev/null 2>&1 &)",
     ],
 )
 async def test_cancelling_ends_children_however_they_detached(escape, tmp_path):
@@ -63,6 +65,31 @@ async def test_a_background_child_holding_the_pipe_lives_until_the_sweep():
     assert processes.sweep(uid) == 1
     assert not alive(int(done.stdout))
     await asyncio.sleep(0.05)
+
+
+async def test_trees_that_start_together_end_only_their_own_daemons():
+    uids = [uuid.uuid4().hex for _ in range(2)]
+    daemon = "(env -i setsid sleep 600 >/dev/null 2>&1 & echo $!)"
+    printed = [asyncio.Queue() for _ in range(3)]
+    trees = await asyncio.gather(
+        *(
+            processes.start(
+                ["sh", "-c", daemon],
+                env={**ENV, processes.RUN_MARKER: uid},
+                on_output=lambda _, data, queue=queue: queue.put_nowait(data),
+            )
+            for uid, queue in zip([uids[0], *uids], printed, strict=True)
+        )
+    )
+    pids = [int(await queue.get()) for queue in printed]
+    await asyncio.gather(*(tree.wait() for tree in trees))
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        await trees[0].end()
+        assert [alive(pid) for pid in pids] == [False, True, True]
+        processes.sweep(uids[0])
+        assert [alive(pid) for pid in pids] == [False, False, True]
+        processes.sweep(uids[1])
+        assert not alive(pids[2]) and alive(bystander.pid)
 
 
 async def test_endless_output_is_refused_at_the_limit():

@@ -23,6 +23,16 @@ def test_a_task_gets_only_the_environment_that_the_flow_names(flows):
     assert "AMBIENT" not in env
 
 
+def test_a_task_has_a_user_a_path_and_a_locale_when_the_caller_has_none(flows, repo):
+    steps = [script("a", "id -un; printenv USER LANG PATH"), {"type": "agent", "prompt": "printenv USER"}]
+    file = flows.write({"repo": {"url": repo.url}, "agents": [shell_agent("a")], "steps": steps})
+    argv = [*CLAWFLOW, "run", file, "--dir", flows.runs, "-o", "json"]
+    done = subprocess.run(argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    by_script, by_agent = (task["output"] for task in json.loads(done.stdout)["status"]["tasks"])
+    assert by_script.split() == [by_agent, by_agent, "C.UTF-8", "/usr/local/bin:/usr/bin:/bin"]
+
+
 def test_a_secret_reaches_its_tasks_whole_and_is_masked_in_all_that_people_read(flows):
     steps = [
         script("show", 'echo "$TOKEN"; printf %s "$TOKEN" | base64'),
