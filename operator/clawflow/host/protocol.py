@@ -61,7 +61,7 @@ class Configure:
     protocol: str | None = None  # "acp", for kind custom
     agent_home: str | None = None  # the checkout of an Agent's `home` repo
     session_id: str | None = None  # to resume
-    mask: list[str] = field(default_factory=list)
+    mask: list[str] = field(default_factory=list)  # values, and fingerprints of values
     transcript: str | None = None  # a file to append to
     rate_limit_delays: list[float] = field(default_factory=lambda: [2, 5, 15, 30, 60, 120])
     server_error_delays: list[float] = field(default_factory=lambda: [1, 4, 15])

@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+from clawflow.fingerprints import values_in
 from clawflow.host.protocol import Turn, TurnResult
 from clawflow.showing import CONTROL, masked
 
@@ -36,7 +37,7 @@ class Transcript:
 
     def clean(self, text: str) -> str:
         # Masked on both sides of the stripping, which could break a value up or join one together.
-        return masked(_CONTROLS.sub("", masked(text, self._mask)), self._mask)
+        return self._masked(_CONTROLS.sub("", self._masked(text)))
 
     def begin_turn(self, turn: Turn) -> None:
         self._mask.update(turn.mask)
@@ -77,6 +78,9 @@ class Transcript:
 
     def note(self, text: str) -> None:
         self._preview("* ", text)
+
+    def _masked(self, text: str) -> str:
+        return masked(text, values_in(text, self._mask))
 
     def _preview(self, prefix: str, text: str) -> None:
         self._flush()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from clawflow.api.reasons import Reason
+from clawflow.api.secret_values import SecretValues
 from clawflow.api.status import PullRequestStatus
 from clawflow.api.wire import Publish, Published
 from clawflow.publisher import landing, review
@@ -31,6 +32,7 @@ _BRANCH = re.compile(r"\w[\w-]*(/\w[\w-]*)?", re.ASCII)
 class Publisher:
     def __init__(self, config: PublisherConfig, folder: Path) -> None:
         self._config = config
+        self._masked = SecretValues(config.masked, config.diff.parent)
         self._limited: RateLimited | None = None
         folder, secrets = folder.absolute(), config.secrets.absolute()
         self._mirrors: dict[str | None, Mirror] = {
@@ -62,7 +64,7 @@ class Publisher:
             if others := {prefix + name: commit for name, commit in branches.items() if name != RESULT}:
                 await mirror.overwrite(others)
             if RESULT in branches:
-                await review.write_diff(mirror, branches[RESULT], self._config.diff, self._config.masked)
+                await review.write_diff(mirror, branches[RESULT], self._config.diff, self._masked)
                 try:
                     await landing.offer(mirror, prefix + RESULT, branches[RESULT])
                 except Conflict as conflict:

@@ -1,6 +1,7 @@
 """The environment of a Run's processes: what its Flow names, and next to nothing of the runner's own."""
 
 import os
+import pwd
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
@@ -9,16 +10,31 @@ from typing import Any
 
 from clawflow.api.env import HasEnv, Mount, read_mounted
 from clawflow.api.reasons import Reason
+from clawflow.api.secret_values import SecretValues
 from clawflow.api.wire import RunBrief
-from clawflow.masking import Masker
 from clawflow.processes import RUN_MARKER
 from clawflow.runner.attempt import TaskFailure
 from clawflow.runner.audit import exposed_values
 from clawflow.runner.folder import RunFolder
 from clawflow.runner.values import render_text
 
-INHERITED = ("PATH", "USER", "LANG")
 KIND_NAMES = {"secrets": "Secret", "configmaps": "ConfigMap"}
+
+
+def _inherited() -> dict[str, str]:
+    """A runner that cron, systemd or a container started may lack these, and programs count on them."""
+    return {
+        "PATH": os.environ.get("PATH") or "/usr/local/bin:/usr/bin:/bin",
+        "USER": os.environ.get("USER") or _user_name(),
+        "LANG": os.environ.get("LANG") or "C.UTF-8",
+    }
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container may run as a user that its image does not list.
+        return "clawflow"
 
 
 class Environment:
@@ -27,15 +43,10 @@ class Environment:
         self._sources = {
             (m.kind, m.name): read_mounted(mounts / m.kind / m.name) for m in brief.flow.mounts()
         }
-        self.base = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        self.base |= {"HOME": str(folder.home), RUN_MARKER: brief.uid}
-        self.secrets = {
-            value: f"key {key!r} of Secret {name!r}"
-            for (kind, name), keys in self._sources.items()
-            if kind == "secrets" and keys
-            for key, value in keys.items()
-        }
-        self.mask = Masker([*self.secrets, *exposed_values(folder)])
+        self.base = _inherited() | {"HOME": str(folder.home), RUN_MARKER: brief.uid}
+        secrets = (mounts / kind / name for kind, name in self._sources if kind == "secrets")
+        self.secrets = SecretValues(secrets, folder.root)
+        self.mask = self.secrets.masker(exposed_values(folder))
 
     def scope(self, names: Mapping[str, Any], *layers: HasEnv) -> Mapping[str, Any]:
         """`names`, and `env`."""

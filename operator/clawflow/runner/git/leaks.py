@@ -1,10 +1,12 @@
 """Keeps Secrets out of commits. Work is pushed before anyone reviews it, so a slip would be public at once."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 
 from clawflow.api.reasons import Reason
-from clawflow.masking import SHORTEST_LINE
+from clawflow.fingerprints import Fingerprint
+from clawflow.masking import SHORTEST_LINE, longest_line
 from clawflow.publisher.gitcli import Git, GitError, name_files
 from clawflow.runner.attempt import TaskFailure
 from clawflow.showing import listed
@@ -21,13 +23,10 @@ class Guard:
     """`start` is the commit that the work builds on. A value that is in it already is no secret from the repo."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        """`secrets` gives each value's name."""
-        # Git searches line by line, and a key file's short lines are the same in every such file.
-        lines = {
-            max(map(str.strip, re.split("[\0\r\n\ufffd]", value)), key=len): name
-            for value, name in secrets.items()
-        }
-        self._names = {line: name for line, name in lines.items() if len(line) >= SHORTEST_LINE}
+        """`secrets` gives the name of each value, or of its fingerprint. It may grow while the Run goes on."""
+        self._secrets = secrets
+        self._names: dict[str, str] = {}  # by the line to search for
+        self._fingerprints: dict[Fingerprint, str] = {}
 
     async def undo_commits(self, git: Git, start: str) -> None:
         """Drop the commits that a task made by itself, if one has a Secret. Their files stay, staged."""
@@ -36,16 +35,25 @@ class Guard:
 
     async def in_commits(self, git: Git, tip: str, start: str, *clean: str) -> str:
         """Names the Secrets in the history of `tip` beyond `start` and the `clean` commits."""
-        if not self._names:
+        if not self._has_secrets():
             return ""
         beyond = "".join(f"^{commit}\n" for commit in (start, *clean))
         log = await git("log", "-m", "-U0", "--text", "--no-textconv", tip, "--stdin", stdin=beyond)
+        await self._recover_lines(log)
         return self._named(await self._new(git, start, {line for line in self._names if line in log}))
 
     async def withhold(self, git: Git, start: str) -> Leak | None:
         """Take the files that have a Secret out of the index, and say which."""
-        changed = self._names and await git.paths("diff-index", "--cached", "-z", "--name-only", start)
+        changed = self._has_secrets() and await git.paths(
+            "diff-index", "--cached", "-z", "--name-only", start
+        )
         if not changed:
+            return None
+        if self._fingerprints:
+            await self._recover_lines(
+                await git("diff-index", "--cached", "-U0", "--text", "--no-textconv", start)
+            )
+        if not self._names:
             return None
         only = [f":(literal){path}" for path in changed] if len(changed) <= _NAMED_FILES else []
         found = await _search(git, set(self._names), "--cached", "--", *only)
@@ -55,6 +63,21 @@ class Guard:
         specs = "\0".join(f":(literal){path}" for path in paths)
         await git("reset", "-q", start, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=specs)
         return Leak(f"{name_files(paths)} cannot be committed, since it holds {self._named(new)}")
+
+    def _has_secrets(self) -> bool:
+        """Take in the Secrets as they are now, and say whether there is anything to search for."""
+        for secret, name in self._secrets.items():
+            if fingerprint := Fingerprint.parse(secret):
+                self._fingerprints[fingerprint] = name
+            elif len(line := longest_line(secret)) >= SHORTEST_LINE:
+                self._names[line] = name
+        return bool(self._names or self._fingerprints)
+
+    async def _recover_lines(self, patch: str) -> None:
+        """Git cannot search for a fingerprint, so its line is first looked for here."""
+        for fingerprint, name in list(self._fingerprints.items()):
+            if line := await asyncio.to_thread(fingerprint.find, patch):
+                self._names.setdefault(line, name)
 
     def _named(self, lines: set[str]) -> str:
         return listed(sorted(self._names[line] for line in lines))
