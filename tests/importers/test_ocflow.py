@@ -58,6 +58,54 @@ def test_the_fan_out_with_a_tracker_changed_in_place_works(flows):
     assert said(flows, script) == f"{rows} re: sum one"
 
 
+def test_the_output_keys_that_a_script_reads_carry_over(flows):
+    script = """
+    variables: {pause: 0.25}
+    steps:
+      - {id: child, type: subagent, task: read, wait: true, export: helper}
+      - {id: nap, type: wait, seconds: "{{pause}}"}
+      - {id: blink, type: wait, seconds: 0}
+      - {id: passed-over, type: wait, seconds: 9, when: pause > 1}
+      - {type: set, var: copy, value: "{{child}}"}
+      - {id: facts, type: code, python: "result = [copy.get('run_id') == copy['id'], copy['mode']]"}
+      - id: say
+        type: log
+        when: child.waited and helper.status == 'completed'
+        message: "{{facts}} {{helper.text}} {{nap.waited}} {{blink.output.waited}} {{passed-over}}"
+    """
+    assert said(flows, script) == '[true, "run"] re: read 0.25 0 null'
+    assert not [note for note in imported(script)[1] if "its output's" in note]
+
+
+@pytest.mark.parametrize(
+    ("step", "keys"),
+    [
+        ("type: llm, prompt: p", "run_id session_id session_key usage"),
+        ("type: agent, message: m", "run_id session_id session_key usage delivered"),
+        ("type: skill, action: a", "run_id session_key"),
+        ("type: subagent, task: t", "elapsed wait_timeout item item_index"),
+        ("type: wait, until: 'true'", "waited"),
+        ("type: message, target: t, message: m", "text result session_key"),
+        ("type: http, url: 'http://a.test'", "headers"),
+        ("type: condition, if: 'true', then: [{type: log, message: m}]", "branch steps"),
+        ("type: loop, times: 1, do: [{type: log, message: m}]", "items var steps parallel max_parallel"),
+    ],
+)
+@pytest.mark.parametrize(
+    "reader",
+    [
+        'type: log, message: "{{it.KEY}}"',
+        "type: log, message: m, when: it.KEY",
+        "type: code, python: 'x = it; x.get(\"KEY\")'",
+    ],
+)
+def test_an_output_key_that_cannot_carry_over_is_named_if_the_script_reads_it(step, keys, reader):
+    for key in (*keys.split(), "other"):
+        _, notes = imported(f"steps: [{{id: it, {step}}}, {{{reader.replace('KEY', key)}}}]")
+        named = [note.split("`")[1] for note in notes if note.startswith("steps[0]: its output's")]
+        assert named == ([] if key == "other" else [key])
+
+
 def test_a_name_holds_whatever_wrote_it_last(flows):
     script = """
     variables: {best: none, run: 1, env: prod, class: first}

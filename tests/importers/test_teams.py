@@ -79,7 +79,7 @@ def test_policies_carry_over_and_what_cannot_is_named():
         {"name": "chief", "kind": "codex", "leader": True, "merge": "never"},
     ]
     draft, summary, sign = spec["tasks"]
-    assert (draft["onError"], draft["approval"], draft["timeout"]) == ("continue", True, 90)
+    assert (draft["onError"], draft["approval"], draft["timeout"]) == ("continue", True, 4 * 3600)
     assert (summary["retries"], summary["dependsOn"], sign["type"]) == (2, ["draft"], "approval")
     assert {note.partition(": ")[0].removeprefix("flow.spec.") for note in conversion.notes} >= {
         *(
@@ -90,6 +90,27 @@ def test_policies_carry_over_and_what_cannot_is_named():
             "tasks[2].colour",
         ),
     }
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "timeout", "noted"),
+    [
+        ("claude", 600, 14400, True),
+        ("claude", 0, 14400, True),
+        ("claude", None, 14400, False),
+        ("claude", 20000, 20000, False),
+        ("external", 600, 600, False),
+        ("external", 0, None, False),
+    ],
+)
+def test_a_task_gets_the_time_that_clawsomeflow_gave_it(kind, given, timeout, noted):
+    document = export()
+    body = document["flow"]["spec"]
+    body["agents"].append({"id": "extra", "kind": kind})
+    body["tasks"] = [{"id": "t", "ownerAgentId": "extra", "subject": "Do", "timeoutSeconds": given}]
+    conversion = convert(document)
+    assert conversion.flows[0]["spec"]["tasks"][0].get("timeout") == timeout
+    assert any("timeoutSeconds: is 4h" in note for note in conversion.notes) == noted
 
 
 def test_clawflow_run_takes_a_template_as_it_is(flows):
@@ -109,6 +130,37 @@ def test_each_template_that_clawteam_ships_gives_a_flow_with_no_bookkeeping(file
         assert "{{inputs.goal}}" in task.prompt
         assert "`clawteam" not in task.prompt
         assert "{team_name}" not in task.prompt
+
+
+def test_the_software_team_specifies_first_and_tests_what_was_built():
+    [file] = (it for it in SHIPPED if it.stem == "software-dev")
+    conversion = importers.convert(file.read_bytes(), file.stem)
+    plan, *others, last = parse_flow(conversion.flows[0]["spec"]).tasks
+    assert (plan.id, plan.agent, plan.depends_on) == ("plan", "tech-lead", [])
+    assert "technical specification" in plan.prompt and "technical specification" not in last.prompt
+    assert {task.id: task.depends_on for task in others} == {
+        "backend-dev": ["plan"],
+        "frontend-dev": ["plan"],
+        "qa-engineer": ["plan", "backend-dev", "frontend-dev"],
+        "devops": ["plan"],
+    }
+    assert any("waits for the work of backend-dev, frontend-dev" in note for note in conversion.notes)
+
+
+@pytest.mark.parametrize("file", [it for it in SHIPPED if it.stem != "software-dev"], ids=lambda it: it.stem)
+def test_a_team_with_no_plan_and_no_developers_gets_no_guessed_order(file):
+    conversion = importers.convert(file.read_bytes(), file.stem)
+    assert not [note for note in conversion.notes if "its planning" in note or "by its role" in note]
+
+
+def test_a_tester_that_writes_to_a_developer_works_first_and_a_plan_takes_a_free_id():
+    template = """[template]
+    leader = {name = "plan"}
+    agents = [{name = "qa", task = 'clawteam inbox send t dev "x"'}, {name = "dev"}]
+    tasks = [{subject = "Write the spec", owner = "plan"}]
+    """
+    first, *tasks = parse_flow(importers.convert(template, "t").flows[0]["spec"]).tasks
+    assert [task.depends_on for task in tasks] == [[first.id], [first.id, "qa"], [first.id, "qa", "dev"]]
 
 
 def test_agents_that_write_to_each_other_make_no_cycle():

@@ -14,6 +14,8 @@ from clawflow.importers.naming import Names, manifest, object_name
 _PARAMETERS = "csflow.runtime.param_fields"
 _ONE_PARAMETER = "csflow.runtime.requirement"
 
+_SHORTEST_TIMEOUT = 4 * 3600
+
 
 def convert(source: str, name: str) -> Conversion:
     conversion = Conversion()
@@ -118,7 +120,7 @@ class _Flow:
             "name": task.word("subject"),
             "type": "agent",
             "dependsOn": [self.task_ids[other] for other in dict.fromkeys(after)],
-            "timeout": task.number("timeout_seconds") or None,
+            "timeout": _timeout(task, _is_external(self.agents[owner])),
         }
         checkpoint = task.flag("requires_human_checkpoint")
         if _is_external(self.agents[owner]):
@@ -172,6 +174,19 @@ def _by_id(body: Fields, key: str) -> dict[str, Fields]:
 
 def _is_external(agent: Fields) -> bool:
     return agent.word("kind").lower() == "external" or bool(agent.raw("external"))
+
+
+def _timeout(task: Fields, is_external: bool) -> float | None:
+    """ClawsomeFlow's default is also its minimum, except for an external agent, whose 0 means no limit."""
+    seconds = task.number("timeout_seconds")
+    if seconds is None:
+        return _SHORTEST_TIMEOUT
+    if is_external or seconds >= _SHORTEST_TIMEOUT:
+        return seconds or None
+    task.note(
+        "timeout_seconds", "is 4h, the minimum that ClawsomeFlow raised it to; a lower `timeout` holds now"
+    )
+    return _SHORTEST_TIMEOUT
 
 
 def _merging(agent: Fields) -> str:

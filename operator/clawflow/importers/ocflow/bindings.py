@@ -11,10 +11,11 @@ from typing import Any
 from clawflow.api import templates
 from clawflow.api.templates import Path
 from clawflow.importers.naming import Names
+from clawflow.importers.ocflow.outputs import added_keys
 from clawflow.importers.ocflow.reading import Step, walk
 from clawflow.importers.ocflow.usage import usage_of
 
-_TURNS = ("llm", "agent", "skill")
+_HAVE_TEXT = ("llm", "agent", "skill", "subagent")
 
 
 class Bindings:
@@ -97,10 +98,29 @@ class Bindings:
             return path
         definers = self.outputs.get(name, [])
         if name in self.variables:
-            is_text = rest[:1] == ("text",) and not any(definer.type in _TURNS for definer in definers)
+            is_text = rest[:1] == ("text",) and not any(definer.type in _HAVE_TEXT for definer in definers)
             is_alias = definers and (rest[:1] == ("output",) or is_text)
             return (self.variables[name], *(rest[1:] if is_alias else rest))
         return (self.holder(definers[0]), *rest) if definers else None
+
+    def keys_read(self, step: Step) -> set[str]:
+        """The keys that the script may look up in this step's output, or in what it copies that into."""
+        names, keys = list(step.names), set()
+        for name in names:
+            for reader in self.steps if name in self.items else self.readers.get(name, []):
+                usage = self.usage[reader]
+                if name in usage.read:
+                    keys |= {key for owner, key in usage.keys if owner in (name, "")}
+                    names += [copy for copy in self._copies(reader) if copy not in names]
+        return keys
+
+    def _copies(self, reader: Step) -> list[str]:
+        """The names in which a step may leave what it has read."""
+        if reader.type == "loop":
+            return [reader.item]
+        if reader.type == "set":
+            return [*reader.names, reader.fields.word("var")]
+        return [*reader.names, *self.usage[reader].changed] if reader.type == "code" else []
 
     def is_list(self, path: Path) -> bool:
         name = str(path[0])
@@ -133,8 +153,9 @@ class Bindings:
         """Whether the script relies on a form of this step's output that a Flow's task doesn't give."""
         if step.type == "script":
             return not self.computed.isdisjoint(step.names)
-        relied_on = {"subagent": ["_session_key"], "wait_subagents": ["status", "classification"]}
-        return any(word in self.source for word in relied_on.get(step.type, []))
+        if step.type == "wait_subagents":
+            return "status" in self.source or "classification" in self.source
+        return bool(added_keys(step, self.keys_read(step)))
 
     def _index_read_deeper(self, loop: Step) -> bool:
         readers = self.readers.get(f"{loop.item}_index", [])

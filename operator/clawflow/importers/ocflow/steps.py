@@ -8,6 +8,7 @@ from clawflow.api import templates
 from clawflow.api.limits import MAX_INSTANCES
 from clawflow.importers.fields import Fields, data, present, text
 from clawflow.importers.ocflow.bindings import Bindings, may_give_nothing
+from clawflow.importers.ocflow.outputs import added_keys, note_lost_keys
 from clawflow.importers.ocflow.reading import Step
 from clawflow.importers.ocflow.rewriting import Rewriter, in_python
 
@@ -42,7 +43,13 @@ try:
 except ValueError:
     pass
 """
-_WITH_SESSION_KEYS = 'result = {0} and dict({0}, spawn_session_key={0}["id"], child_session_key={0}["id"])'
+_WITH_KEYS = """\
+# The output, with the keys that later steps expect.
+result = None
+if tasks[{task!r}].phase == "Succeeded":
+    output = tasks[{task!r}].output or dict()
+    result = dict(output, {keys})
+"""
 _AS_RECORDS = """\
 # The records, with the statuses and field names that later steps expect.
 result = []
@@ -94,6 +101,7 @@ class _Converter:
         limits |= failure_policy(fields, self.defaults.get("retries", 0))
         convert: Callable[[], Task] = getattr(self, f"convert_{step.type}")
         task = head | limits | convert()
+        note_lost_keys(step, self.bindings.keys_read(step))
         fields.finish()
         guard = present({"when": when, "onError": limits.get("onError")})
         return [*(helper | guard for helper in self.before), task, *self.followers()]
@@ -116,8 +124,14 @@ class _Converter:
 
     def adapter(self) -> str:
         output = in_python((self.bindings.ids[self.step],))
+        if self.step.type == "wait_subagents":
+            return _AS_RECORDS.format(output)
         if self.step.type != "script":
-            return (_WITH_SESSION_KEYS if self.step.type == "subagent" else _AS_RECORDS).format(output)
+            seconds = self.seconds("seconds") if self.step.type == "wait" else None
+            length = f'float("{seconds}")' if isinstance(seconds, str) else repr(seconds or 0)
+            added = added_keys(self.step, self.bindings.keys_read(self.step), length)
+            keys = ", ".join(f"{key}={python}" for key, python in added.items())
+            return _WITH_KEYS.format(task=self.bindings.ids[self.step], keys=keys)
         if self.bindings.numeric.intersection(self.step.names):
             return _AS_VALUE.format(what="a number", output=output, unless="")
         same_digits = " and json.dumps(json.loads(result)) == result"

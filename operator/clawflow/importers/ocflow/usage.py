@@ -1,6 +1,7 @@
 """Finds out how each step of an OC-Flow script uses names."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from clawflow.api import expressions, templates
@@ -17,13 +18,18 @@ class Usage:
     computed: set[str] = field(default_factory=set)  # read whole in Python, where 5 and "5" differ
     numeric: set[str] = field(default_factory=set)  # set against a number there
     changed: set[str] = field(default_factory=set)  # in place
+    # The keys that it may look up, each with the name that its template starts from. Python can pass a
+    # value around, so there any attribute or string may be a key of any name, which is written as "".
+    keys: set[tuple[str, str]] = field(default_factory=set)
 
 
 def usage_of(step: Step) -> Usage:
     usage = Usage()
     for key, value in step.fields.peek().items():
         if key not in _BODIES:
-            usage.read.update(str(path[0]) for path in templates.references(value))
+            for name, *rest in templates.references(value):
+                usage.read.add(str(name))
+                usage.keys.update((str(name), str(part)) for part in rest)
         if key in _PYTHON and isinstance(value, str) and value.strip():
             try:
                 parsed = expressions.parse(value, _PYTHON[key])
@@ -49,8 +55,17 @@ def _add_python(usage: Usage, parsed: Parsed, sees_names: bool) -> None:
             if any(isinstance(side, ast.Constant) and type(side.value) in (int, float) for side in operands):
                 roots = (side.value if isinstance(side, ast.Attribute) else side for side in operands)
                 usage.numeric.update(whole[root] for root in roots if root in whole)
+    usage.keys.update(("", key) for key in _possible_keys(parsed.tree))
     if sees_names:
         usage.changed |= _changed(parsed.tree)
+
+
+def _possible_keys(tree: ast.AST) -> Iterator[str]:
+    methods = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Constant(str(key)) | ast.Attribute(_, key) if node not in methods:
+                yield key
 
 
 def _changed(tree: ast.AST) -> set[str]:
