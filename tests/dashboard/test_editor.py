@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 import yaml
 from hypothesis import given, settings
 from playwright.sync_api import expect
@@ -84,6 +85,34 @@ def test_edits_in_the_form_keep_comments_and_other_documents(page, visit):
     assert [task.get("dependsOn") for task in load(downloaded(page), "")[0].data["spec"]["tasks"]] == [
         None
     ] * 2
+
+
+@pytest.mark.parametrize(
+    "setup", ["make a: b", {"run": "make a: b", "inputs": ["Makefile"], "timeout": "5m"}]
+)
+def test_setup_keeps_the_form_in_which_it_was_written(page, visit, setup):
+    def setup_now():
+        return yaml.safe_load(downloaded(page))["spec"]["setup"]
+
+    visit("editor")
+    spec = {"setup": setup, "steps": [{"type": "log", "message": "x"}]}
+    open_file(page, yaml.safe_dump(manifest("Flow", "built", spec)))
+    group = page.locator('fieldset[data-field="setup"]')
+    command = group.get_by_label("run", exact=True)
+    expect(command).to_have_value("make a: b")
+    page.get_by_label("description", exact=True).fill("Builds")
+    assert setup_now() == setup
+
+    command.fill("")
+    command.fill("npm ci")
+    assert setup_now() == ("npm ci" if isinstance(setup, str) else setup | {"run": "npm ci"})
+
+    group.get_by_text("Add a field").click()
+    page.locator(".menu[open]").get_by_role("button", name="env", exact=True).click()
+    group.get_by_role("button", name="Add to env").click()
+    group.get_by_label("name", exact=True).fill("CI")
+    others = {} if isinstance(setup, str) else setup
+    assert setup_now() == others | {"run": "npm ci", "env": [{"name": "CI"}]}
 
 
 def test_mistakes_are_named_with_their_line_while_typing(page, visit):

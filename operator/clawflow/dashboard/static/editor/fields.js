@@ -15,7 +15,7 @@ const LONG_TEXTS = [
   "instruction",
   "content",
   "message",
-  "setup",
+  "run",
   "body",
 ];
 
@@ -169,6 +169,19 @@ function Collection({ entry, keyed, value, place, form }) {
     </div>`;
 }
 
+/** The form for an object that is written as the text of its field `key`, as `setup: make` is. It stays
+ * that way until another of its fields gets a value. */
+function shorthandForm(form, place, key, text) {
+  const set = (at, value) => {
+    const path = at.slice(place.length);
+    if (path[0] === key) return form.set(place, value ?? "");
+    if (value === undefined) return;
+    const wrap = (inner, part) => (typeof part === "number" ? [inner] : { [part]: inner });
+    form.set(place, { [key]: text, ...path.reduceRight(wrap, value) });
+  };
+  return { ...form, set };
+}
+
 export function Field({ schema: given, value, place, required, form, keep, drop }) {
   const id = useId();
   const name = place.at(-1);
@@ -176,8 +189,12 @@ export function Field({ schema: given, value, place, required, form, keep, drop 
   const inner = schema.items ?? schema.additionalProperties;
   const entry = inner?.$ref && resolved(inner, form.definitions);
   if (entry || (schema.properties && typeof value !== "boolean")) {
+    const key = typeof value === "string" && schema.types.includes("string") && schema.required?.[0];
+    const fields = key
+      ? { value: { [key]: value }, form: shorthandForm(form, place, key, value) }
+      : { value, form };
     return html`<${Group} title=${name} ...${{ schema, place, form }} remove=${!required && drop}>
-      ${entry ? html`<${Collection} keyed=${!schema.items} ...${{ entry, value, place, form }} />` : html`<${Fields} ...${{ schema, value, place, form }} />`}
+      ${entry ? html`<${Collection} keyed=${!schema.items} ...${{ entry, value, place, form }} />` : html`<${Fields} ...${{ schema, place, ...fields }} />`}
     <//>`;
   }
   const change = (next) => {
