@@ -9,14 +9,19 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("wb") as file:
-        yield file
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
+def replacing(path: Path, *, durable: bool = False, shared: bool = False) -> Iterator[BinaryIO]:
+    """With `shared`, others may be writing the same file at the same time."""
+    draft = path.with_name(f"{path.name}.{os.urandom(6).hex()}.new" if shared else f"{path.name}.new")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def write_whole(path: Path, text: str, *, durable: bool = False) -> None:
@@ -32,5 +37,5 @@ def link_or_copy(source: Path, path: Path) -> None:
     except FileExistsError:
         pass
     except OSError:  # another file system, or one without hard links
-        with source.open("rb") as original, replacing(path, durable=True) as copy:
+        with source.open("rb") as original, replacing(path, durable=True, shared=True) as copy:
             shutil.copyfileobj(original, copy)

@@ -1,11 +1,15 @@
 """A Run's store and publisher, with workspaces that are checked out and committed in the plainest way."""
 
 import contextlib
+import hashlib
 import itertools
+import os
 import shutil
+import tempfile
 
 import pytest
 
+from clawflow import toolchain
 from clawflow.api.repo import Repo
 from clawflow.api.wire import Publish
 from clawflow.publisher import local
@@ -13,7 +17,43 @@ from clawflow.publisher.client import PublisherClient
 from clawflow.publisher.config import PublisherConfig
 from clawflow.publisher.server import listening, runner_app
 from clawflow.runner.git.store import Store
-from tests.support.repos import write_files
+from tests.support.repos import GIT_ENV, git, write_files
+
+LFS_ATTRIBUTES = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
+
+
+def lfs_pointer(text):
+    oid = hashlib.sha256(text.encode()).hexdigest()
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(text)}\n"
+
+
+def developer_clone(url, path):
+    """A person's clone, with Git LFS set up if the test has asked for `git_lfs`."""
+    git(path.parent, "clone", "-q", url, path)
+    if shutil.which("git-lfs", path=GIT_ENV["PATH"]):
+        git(path, "lfs", "install", "--local")
+    return path
+
+
+def record_submodule(repository, path, url, commit, files=None):
+    """Push a commit that has one submodule, without contacting its address."""
+    with tempfile.TemporaryDirectory() as clone:
+        git(clone, "clone", "-q", repository, ".")
+        write_files(
+            clone, {".gitmodules": f'[submodule "{path}"]\npath = {path}\nurl = {url}\n', **(files or {})}
+        )
+        git(clone, "add", ".gitmodules", *(files or {}))
+        git(clone, "update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+        git(clone, "commit", "-qm", "Record a submodule")
+        git(clone, "push", "-q", "origin", "HEAD")
+
+
+@pytest.fixture
+def git_lfs(monkeypatch):
+    """Puts git-lfs on the PATH of Clawflow and of the test's own git commands."""
+    monkeypatch.setenv("PATH", os.environ["PATH"])
+    toolchain.ensure_on_path("git-lfs")
+    monkeypatch.setitem(GIT_ENV, "PATH", os.environ["PATH"])
 
 
 class StoreRig:

@@ -1,6 +1,7 @@
 """Tells apart the ways to name a repository: a path, a URL, or scp's `user@host:path`."""
 
 import os
+import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,28 @@ class Address:
         path = str(Path(os.path.expanduser(url)).absolute())  # noqa: PTH111 - Path raises for an unknown user
         return cls(path, "file", "", path)
 
+    def resolve(self, url: str) -> str:
+        """A submodule's address in full. One that starts with `./` or `../` is relative to this one."""
+        if not url.startswith(("./", "../")):
+            return url
+        path = self.path.rstrip("/").removesuffix("/.git")
+        joined = posixpath.normpath(posixpath.join(path, url))
+        return joined if self.scheme == "file" else self._server + joined
+
+    def beside(self, other: "Address") -> Self:
+        """The repository `other`, reached as this one is: over SSH or over HTTP."""
+        return self.parse(self._server + ("/" if self.path.startswith("/") else "") + other.path.lstrip("/"))
+
+    @property
+    def hostname(self) -> str:
+        """The host without its port."""
+        return re.sub(r":\d+$", "", self.host)
+
+    @property
+    def _server(self) -> str:
+        """All that comes before the path."""
+        return self.url[: self.url.rindex(self.path)] if self.path else self.url
+
     @property
     def project(self) -> str:
         """The name that a forge knows it by: `acme/shop`."""
@@ -44,4 +67,4 @@ class Address:
         """Equal for two spellings of one repository."""
         if self.scheme == "file":
             return "", str(Path(self.path).resolve()).removesuffix("/.git")
-        return re.sub(r":\d+$", "", self.host), self.project.lower()
+        return self.hostname, self.project.lower()

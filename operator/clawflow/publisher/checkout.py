@@ -1,15 +1,19 @@
-"""Moves a branch that a user has checked out on this machine, as `git pull --ff-only` would.
+"""Works with a user's repository on this machine, which may be a checkout.
 
-A push cannot do that: git refuses it, or leaves the files behind the branch.
+A branch that is checked out moves as with `git pull --ff-only`. A push cannot do that: git refuses it, or leaves
+the files behind the branch.
 """
 
 import asyncio
 import fcntl
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from clawflow.publisher import lfs
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.gitcli import Git
+from clawflow.publisher.trees import Trees
 
 
 async def holding(repository: Path, branch: str) -> Path | None:
@@ -22,9 +26,24 @@ async def holding(repository: Path, branch: str) -> Path | None:
     return None
 
 
+async def common_directory(repository: Path) -> Path:
+    """The folder that holds a repository's objects, whether it is bare, a checkout or a linked worktree."""
+    if not repository.exists():  # git also finds `shop.git` when it is asked for `shop`
+        repository = repository.with_name(f"{repository.name}.git")
+    return Path(await _open(repository)("rev-parse", "--path-format=absolute", "--git-common-dir"))
+
+
+async def submodule_directory(repository: Path, name: str) -> Path | None:
+    """A checkout's own clone of one of its submodules, if it has one."""
+    directory = await common_directory(repository) / "modules" / name
+    return directory if (directory / "HEAD").is_file() else None
+
+
 async def fast_forward(worktree: Path, source: Git, tip: str | None, commit: str) -> None:
     """Move from `tip` to `commit`. Uncommitted changes stay; if one is in the way, nothing moves."""
-    git = _open(worktree)
+    if (await Trees(source).contents(commit)).uses_lfs:
+        await lfs.require_program()
+    git = replace(_open(worktree), settings=lfs.filter_settings())
     await source("update-ref", "refs/heads/landing", commit)
     await git("fetch", "-q", "--no-tags", "--no-write-fetch-head", source.directory, "refs/heads/landing")
     folder = os.open(worktree, os.O_RDONLY)

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 import aiohttp
 
 from clawflow.api.wire import PUBLISHER_PORT
 from clawflow.publisher import streams
-from clawflow.publisher.exchange import Fetched, Offer, PublisherError, Wanted
+from clawflow.publisher.exchange import Fetched, Offer, PublisherError, Wanted, WantedContent
 
 LOOPBACK_PORT = PUBLISHER_PORT + 1
 REFUSED = 422
@@ -29,16 +29,28 @@ class PublisherClient:
             return Offer.model_validate_json(await response.read())
 
     async def fetch(self, bundle: Path, home: str | None = None, wanted: Wanted | None = None) -> Fetched:
-        async def body() -> AsyncIterator[bytes]:
-            yield wanted.model_dump_json().encode() if wanted else b"null"
-
-        async with self._call("fetch", home, body) as response:
+        message = wanted.model_dump_json() if wanted else "null"
+        async with self._call("fetch", home, lambda: streams.encode(message)) as response:
             fetched, _ = await streams.receive(response.content, bundle=bundle)
             return Fetched.model_validate_json(fetched)
 
-    async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
-        async with self._call("push", home, lambda: streams.encode(json.dumps(branches), bundle)):
+    async def fetch_lfs(self, folder: Path, wanted: WantedContent) -> None:
+        async with self._call("lfs", None, lambda: streams.encode(wanted.model_dump_json())) as response:
+            await streams.receive(response.content, lfs=folder)
+
+    async def push(
+        self, bundle: Path | None, branches: dict[str, str], home: str | None = None, lfs: Sequence[Path] = ()
+    ) -> None:
+        async with self._call("push", home, lambda: streams.encode(json.dumps(branches), bundle, lfs)):
             pass
+
+    async def probe(self) -> None:
+        async with self._call("probe", None, lambda: streams.encode("null")):
+            pass
+
+    async def tidy(self, branches: dict[str, str]) -> list[str]:
+        async with self._call("tidy", None, lambda: streams.encode(json.dumps(branches))) as response:
+            return list(await response.json())
 
     @contextlib.asynccontextmanager
     async def _call(

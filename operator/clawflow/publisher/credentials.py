@@ -26,6 +26,7 @@ _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CLAWFLOW_GIT_USER" "$C
 class Credentials:
     folder: Path | None
     field: str  # where the Flow names the remote, for messages
+    withheld: bool = False  # the remote is on another host than the one that the Flow names
 
     @property
     def token(self) -> str | None:
@@ -39,6 +40,8 @@ class Credentials:
     @property
     def advice(self) -> str:
         """What to do about a remote that asks for a password."""
+        if self.withheld:
+            return f"the credential of {self.field}.secretRef is sent only to the host of {self.field}.url"
         return f"set {self.field}.secretRef"
 
     def hide(self, text: str) -> str:
@@ -51,12 +54,12 @@ class Credentials:
         # A transfer that stalls is given up, and tried again by whoever asked for it.
         settings = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
         with contextlib.ExitStack() as stack:
+            if self.authority:  # also over SSH, since LFS content comes over HTTPS
+                env["GIT_SSL_CAINFO"] = str(self.authority)
             if address.scheme == "ssh":
                 env["GIT_SSH_COMMAND"] = shlex.join(stack.enter_context(self._ssh()))
                 env["GIT_SSH_VARIANT"] = "ssh"
             elif self.folder and address.scheme in ("http", "https"):
-                if self.authority:
-                    env["GIT_SSL_CAINFO"] = str(self.authority)
                 if password := self._read("password", "token"):
                     env["CLAWFLOW_GIT_USER"] = self._read("username") or "x-access-token"
                     env["CLAWFLOW_GIT_PASSWORD"] = password

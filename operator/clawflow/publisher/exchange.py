@@ -1,6 +1,7 @@
 """All that a runner may ask of a publisher, whether it is in the same process or behind HTTP."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
@@ -49,6 +50,7 @@ ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 class Wanted(BaseModel):
     """What a runner asks for once it has cloned."""
 
+    submodule: list[str] = []  # the names that lead to one, a name for each level; else the repository itself
     have: list[ObjectId] = []  # the commits and tags that the bundle may leave out
     shallow: list[ObjectId] = []  # where the runner's history ends
 
@@ -56,8 +58,21 @@ class Wanted(BaseModel):
 class Fetched(BaseModel):
     branch: str
     commit: str | None  # None: there is no history yet
-    refs: dict[str, str] = {}  # the tags, by their full names
+    refs: dict[str, str] = {}  # the target and the tags, by their full names; for a submodule, all branches
     shallow: list[str] = []  # where history ends, with `depth` or if the source is a shallow clone
+
+
+class Pointer(BaseModel):
+    """A Git LFS file."""
+
+    path: str  # for messages
+    oid: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int = Field(ge=0)
+
+
+class WantedContent(BaseModel):
+    submodule: list[str] = []  # as in Wanted
+    pointers: list[Pointer]
 
 
 class Exchange(Protocol):
@@ -70,5 +85,19 @@ class Exchange(Protocol):
         No file is written if there is nothing that the runner lacks.
         """
 
-    async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
-        """Set branches, named without the Run's prefix, to commits. For a home, merge them into it."""
+    async def fetch_lfs(self, folder: Path, wanted: WantedContent) -> None:
+        """Write the content of each pointer to a file in `folder` that is named by its hash."""
+
+    async def push(
+        self, bundle: Path | None, branches: dict[str, str], home: str | None = None, lfs: Sequence[Path] = ()
+    ) -> None:
+        """Set branches, named without the Run's prefix, to commits. For a home, merge them into it.
+
+        `lfs` has the content of the LFS files that the commits add, each in a file that is named by its hash.
+        """
+
+    async def probe(self) -> None:
+        """Raise PublisherError now if the remote is going to refuse the Run's pushes."""
+
+    async def tidy(self, branches: dict[str, str]) -> list[str]:
+        """Delete those of the Run's branches that are still at these commits and are not needed, and name them."""

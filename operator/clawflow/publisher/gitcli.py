@@ -114,6 +114,18 @@ class Git:
         flags = [f"-p{parent}" for parent in dict.fromkeys(parents)]
         return await self("commit-tree", tree, *flags, stdin=message + "\n")
 
+    async def read_objects(self, names: Iterable[str]) -> dict[str, bytes]:
+        """The content of each object, by its hash. They must exist, and be small enough to hold in memory."""
+        wanted = "".join(f"{name}\n" for name in set(names))
+        output = os.fsencode(await self("cat-file", "--batch", stdin=wanted)) if wanted else b""
+        objects, position = {}, 0
+        while position < len(output):
+            start = output.index(b"\n", position) + 1
+            name, _, size = output[position:start].split()
+            objects[name.decode()] = output[start : start + int(size)]
+            position = start + int(size) + 1
+        return objects
+
     async def bundle(self, file: Path, refs: Iterable[str], known: Iterable[str]) -> bool:
         """Write what `refs` have beyond the `known` objects to `file`, and say whether there was anything."""
         revisions = "".join(f"{line}\n" for line in (*refs, *(f"^{name}" for name in known)))

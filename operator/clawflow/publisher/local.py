@@ -4,20 +4,33 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from clawflow.api.reasons import Reason
+from clawflow.api.repo import Repo
 from clawflow.api.secret_values import SecretValues
 from clawflow.api.status import PullRequestStatus
 from clawflow.api.wire import Publish, Published
-from clawflow.publisher import landing, review
+from clawflow.publisher import cleanup, landing, policy, preflight, review
 from clawflow.publisher.config import PublisherConfig
-from clawflow.publisher.exchange import RESULT, Fetched, Offer, PublisherError, RateLimited, Wanted
+from clawflow.publisher.exchange import (
+    RESULT,
+    Fetched,
+    Offer,
+    PublisherError,
+    RateLimited,
+    Wanted,
+    WantedContent,
+)
 from clawflow.publisher.gitcli import GitError
+from clawflow.publisher.lfs import object_path, pointers_added
+from clawflow.publisher.lfs_transfer import LfsTransfer, upload_added
 from clawflow.publisher.merging import Conflict, join
 from clawflow.publisher.mirror import Mirror
+from clawflow.publisher.submodules import Source, Submodules
+from clawflow.replacing import link_or_copy
 
 T = TypeVar("T")
 
@@ -35,6 +48,8 @@ class Publisher:
         self._masked = SecretValues(config.masked, config.diff.parent)
         self._limited: RateLimited | None = None
         folder, secrets = folder.absolute(), config.secrets.absolute()
+        self._uploaded: dict[str, str] = {}  # by branch, a commit whose LFS content the remote has
+        self._submodules = Submodules(folder / "submodules", tags=bool(config.repo and config.repo.tags))
         self._mirrors: dict[str | None, Mirror] = {
             agent: Mirror(home, secrets, folder / "homes" / f"{agent}.git", f"agents[{agent}].home")
             for agent, home in config.homes.items()
@@ -46,10 +61,35 @@ class Publisher:
         return Offer(prefix=self._config.prefix, has_repo=self._config.repo is not None)
 
     async def fetch(self, bundle: Path, home: str | None = None, wanted: Wanted | None = None) -> Fetched:
-        async with self._using(home) as mirror:
-            return await _patiently(lambda: mirror.export(bundle, wanted), FETCH_PATIENCE)
+        async def export(mirror: Mirror) -> Fetched:
+            if home:
+                return await mirror.export(bundle, wanted)
+            if wanted and wanted.submodule:
+                return await self._submodules.export(
+                    await self._source(mirror, wanted.submodule), bundle, wanted
+                )
+            self._submodules.forget()
+            return await mirror.export(bundle, wanted)
 
-    async def push(self, bundle: Path | None, branches: dict[str, str], home: str | None = None) -> None:
+        async with self._using(home) as mirror:
+            return await _patiently(lambda: export(mirror), FETCH_PATIENCE)
+
+    async def fetch_lfs(self, folder: Path, wanted: WantedContent) -> None:
+        async def download(mirror: Mirror) -> None:
+            if not self._repo.lfs:
+                raise PublisherError("Denied", "repo.lfs is false")
+            source = await self._source(mirror, wanted.submodule)
+            await LfsTransfer(source.remote, source.commit).download(wanted.pointers)
+            for pointer in wanted.pointers:
+                held = object_path(source.remote.git.directory, pointer.oid)
+                await asyncio.to_thread(link_or_copy, held, folder / pointer.oid)
+
+        async with self._using(None) as mirror:
+            await _patiently(lambda: download(mirror), FETCH_PATIENCE)
+
+    async def push(
+        self, bundle: Path | None, branches: dict[str, str], home: str | None = None, lfs: Sequence[Path] = ()
+    ) -> None:
         prefix = self._config.prefix
         _check_commits(list(branches.values()))
         async with self._using(home) as mirror:
@@ -61,6 +101,8 @@ class Publisher:
                 for commit in branches.values():
                     await landing.merge_into_home(mirror, commit)
                 return
+            await policy.enforce(mirror, self._repo, list(branches.values()), prefix)
+            await self._upload_lfs(mirror, branches, lfs)
             if others := {prefix + name: commit for name, commit in branches.items() if name != RESULT}:
                 await mirror.overwrite(others)
             if RESULT in branches:
@@ -71,12 +113,23 @@ class Publisher:
                     message = f"commits that were added to {prefix}{RESULT} conflict in {conflict}"
                     raise PublisherError("Refused", message) from None
 
+    async def probe(self) -> None:
+        async with self._using(None) as mirror:
+            await _patiently(lambda: preflight.probe(mirror, self._config.prefix, self._repo), FETCH_PATIENCE)
+
+    async def tidy(self, branches: dict[str, str]) -> list[str]:
+        _check_commits(list(branches.values()))
+        async with self._using(None) as mirror:
+            return await cleanup.tidy(mirror, self._config.prefix, branches, self._repo)
+
     async def publish(self, order: Publish) -> Published:
         """Carry out the operator's order. Any failure is in the answer, and repeating an order is safe."""
         proposing = order.mode == "pullRequest"
         try:
             async with self._using(None) as mirror:
                 return await _patiently(lambda: self._publish(mirror, order), PUBLISH_PATIENCE)
+        except landing.Unchecked as unchecked:
+            reason, message = Reason.TARGET_MOVED, str(unchecked)
         except Conflict as conflict:
             branch = self._proposal_branch(order) if proposing else self._mirrors[None].branch
             reason, message = Reason.MERGE_CONFLICT, f"the result conflicts with {branch} in {conflict}"
@@ -86,6 +139,29 @@ class Publisher:
             reason, message = Reason.PULL_REQUEST_FAILED if final else error.reason, str(error)
         kept = f"{message.rstrip('.')}. The work is on {self._config.prefix}{RESULT}"
         return Published(id=order.id, reason=reason.value, message=kept)
+
+    @property
+    def _repo(self) -> Repo:
+        assert self._config.repo, "`_using` has refused a Run that has none"
+        return self._config.repo
+
+    async def _source(self, mirror: Mirror, submodule: list[str]) -> Source:
+        if submodule and not self._repo.submodules:
+            raise PublisherError("Denied", "repo.submodules is false")
+        if not (target := await mirror.trusted()):
+            raise mirror.error("Denied", f"it has no branch {mirror.branch}")
+        return await self._submodules.find(Source(mirror, target), submodule)
+
+    async def _upload_lfs(self, mirror: Mirror, branches: dict[str, str], sent: Sequence[Path]) -> None:
+        commits = list(branches.values())
+        known = [
+            *self._uploaded.values(),
+            f"refs/remotes/origin/{mirror.branch}",
+            *filter(None, [mirror.base]),
+        ]
+        if added := await pointers_added(mirror.git, commits, known):
+            await upload_added(mirror, await mirror.trusted(), added, commits, sent)
+        self._uploaded |= branches
 
     async def _publish(self, mirror: Mirror, order: Publish) -> Published:
         commits = order.only or [order.commit]
@@ -100,7 +176,7 @@ class Publisher:
         if order.mode == "pullRequest":
             return await self._propose(mirror, order, await join(mirror.git, commits, message))
         base = order.base or mirror.base
-        landed = await landing.merge_into_target(mirror, commits, message, base)
+        landed = await landing.merge_into_target(mirror, commits, message, base, order.passed)
         return Published(id=order.id, commit=landed, message=f"merged into {mirror.branch} as {landed[:12]}")
 
     async def _propose(self, mirror: Mirror, order: Publish, commit: str) -> Published:

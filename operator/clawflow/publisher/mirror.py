@@ -34,6 +34,7 @@ class Mirror(RemoteCopy):
         self._repo = config if isinstance(config, Repo) else None
         self._depth = self._repo.depth if self._repo else None
         self._field, self._pin = field, pin
+        self._exported: str | None = None
         self._listed: dict[str, str] | None = None  # saves the first export from asking again
 
     async def find_target(self) -> None:
@@ -57,11 +58,15 @@ class Mirror(RemoteCopy):
         target = f"refs/remotes/origin/{branch}"
         refs = await self.refs(target, "refs/tags")
         shallow = await export(self.git, bundle, refs, wanted or Wanted())
-        commit = refs.pop(target)
+        commit = refs[f"refs/heads/{branch}"] = self._exported = refs.pop(target)
         if wanted is None:
             self.base = commit
             self._save_pin()
         return Fetched(branch=branch, commit=commit, refs=refs, shallow=shallow)
+
+    async def trusted(self) -> str | None:
+        """The target's commit, whose addresses may be followed: the one last exported, or else its tip."""
+        return self._exported or await self.tip(self.branch)
 
     async def tip(self, branch: str) -> str | None:
         """Where a branch is now, with its history fetched."""

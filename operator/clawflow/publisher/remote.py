@@ -12,8 +12,10 @@ from clawflow.publisher.address import Address
 from clawflow.publisher.credentials import Credentials
 from clawflow.publisher.exchange import Kind, PublisherError
 from clawflow.publisher.gitcli import Git, Reply
+from clawflow.publisher.trees import Trees
 
 ANSWER_SECONDS = 15.0
+_SCHEMES = ("file", "git", "http", "https", "ssh")
 _DENIED = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Host key verification"
     r"|not found|does not appear to be a git repo|returned error: 40[0-4]|certificate|dubious ownership"
@@ -36,8 +38,36 @@ class RemoteCopy:
         self.address = address
         self.credentials = credentials
         self.git = Git(folder)
+        self.trees = Trees(self.git)
         self.label = label  # how messages name this remote, such as `repo.url`
         self._created = False
+
+    def follow(self, url: str, folder: Path, label: str, *, same_transport: bool = False) -> "RemoteCopy":
+        """The remote at an address that one of this repository's files gives. Raises PublisherError.
+
+        It has the credential only if it is on the same host. With `same_transport`, an SSH address on this
+        host is reached over HTTP if this remote is, and the other way round, since a Secret opens only one.
+        """
+        own, address = self.address, Address.parse(url)
+        schemes, same_name = {own.scheme, address.scheme}, address.hostname == own.hostname
+        crosses = same_name and "ssh" in schemes and bool(schemes & {"http", "https"})
+        if crosses and same_transport:
+            address = own.beside(address)
+        trusted = (address.scheme, address.host) == (own.scheme, own.host)
+        trusted |= crosses and address.scheme == "https" and bool(self.credentials.token)
+        credentials = (
+            self.credentials if trusted else Credentials(None, self.credentials.field, withheld=True)
+        )
+        followed = RemoteCopy(address, credentials, folder, label)
+        if address.scheme == "file" and own.scheme != "file":
+            raise followed.error("Denied", "a path is followed only from a repository that is itself a path")
+        if address.scheme not in _SCHEMES or (
+            address.scheme == "file" and not url.startswith(("/", "file:"))
+        ):
+            raise followed.error("Denied", "it is not an HTTPS, SSH or absolute address")
+        if address.scheme == "ssh" and credentials.withheld:
+            raise followed.error("Denied", f"SSH needs a key, and {credentials.advice}")
+        return followed
 
     async def prepare(self) -> None:
         if not self._created:
@@ -64,9 +94,9 @@ class RemoteCopy:
         await self.talk("fetch", "-q", "--update-shallow", "--keep", *flags, refs=list(refspecs))
 
     async def refs(self, *patterns: str) -> dict[str, str]:
-        """The copy's own refs."""
+        """The copy's own refs, but for any whose name is not text."""
         lines = await self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
-        return dict(line.split(" ") for line in lines.split("\n") if line)
+        return dict(line.split(" ") for line in lines.split("\n") if line and line.isprintable())
 
     async def talk(self, *command: str, refs: list[str]) -> str:
         """Run a git command against the remote, with the credential. Raises PublisherError."""

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from clawflow.api.wire import Gate, Publish
 from clawflow.publisher import streams
 from clawflow.publisher.client import REFUSED
-from clawflow.publisher.exchange import PublisherError, Wanted
+from clawflow.publisher.exchange import PublisherError, Wanted, WantedContent
 from clawflow.publisher.local import Publisher
 
 _BRANCHES = TypeAdapter(dict[str, str])
@@ -29,24 +29,43 @@ def runner_app(publisher: Publisher, scratch: Path) -> web.Application:
         return web.json_response(text=(await publisher.describe()).model_dump_json())
 
     async def fetch(request: web.Request) -> web.StreamResponse:
-        wanted = _WANTED.validate_json(await request.read())
+        wanted = _WANTED.validate_json(await _message(request))
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             bundle = Path(folder, "bundle")
             fetched = await publisher.fetch(bundle, request.query.get("home"), wanted)
             parts = streams.encode(fetched.model_dump_json(), bundle if bundle.exists() else None)
             return await _stream(request, parts)
 
+    async def fetch_lfs(request: web.Request) -> web.StreamResponse:
+        wanted = WantedContent.model_validate_json(await _message(request))
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            await publisher.fetch_lfs(Path(folder), wanted)
+            return await _stream(request, streams.encode("null", lfs=Path(folder).iterdir()))
+
     async def push(request: web.Request) -> web.Response:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             bundle = Path(folder, "bundle")
-            message, _ = await streams.receive(request.content, bundle=bundle)
-            branches = _BRANCHES.validate_json(message)
-            await publisher.push(bundle if bundle.exists() else None, branches, request.query.get("home"))
+            message, lfs = await streams.receive(request.content, bundle=bundle, lfs=Path(folder))
+            branches, home = _BRANCHES.validate_json(message), request.query.get("home")
+            await publisher.push(bundle if bundle.exists() else None, branches, home, lfs)
         return web.Response(status=204)
 
-    app = web.Application(middlewares=[_explain], client_max_size=streams.MESSAGE_LIMIT)
-    app.add_routes([web.get("/describe", describe), web.post("/fetch", fetch), web.post("/push", push)])
+    async def probe(request: web.Request) -> web.Response:
+        await publisher.probe()
+        return web.Response(status=204)
+
+    async def tidy(request: web.Request) -> web.Response:
+        return web.json_response(await publisher.tidy(_BRANCHES.validate_json(await _message(request))))
+
+    app = web.Application(middlewares=[_explain])
+    calls = {"/fetch": fetch, "/lfs": fetch_lfs, "/push": push, "/probe": probe, "/tidy": tidy}
+    app.add_routes([web.get("/describe", describe), *(web.post(path, call) for path, call in calls.items())])
     return app
+
+
+async def _message(request: web.Request) -> bytes:
+    message, _ = await streams.receive(request.content)
+    return message
 
 
 async def _stream(request: web.Request, parts: AsyncIterator[bytes]) -> web.StreamResponse:

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from clawflow.publisher import lfs
 from clawflow.publisher.exchange import Exchange
 from clawflow.publisher.gitcli import Git
 from clawflow.publisher.merging import empty_root
 from clawflow.replacing import write_whole
-from clawflow.runner.git import layout
-from clawflow.runner.git.repository import AGENT_SETTINGS, Repository
+from clawflow.runner.git.repository import Repository
 
 WHOLE_CLONE = "clawflow-base"  # the CloneRecord, in the .git folder
-# What a `check` or an agent's own test run leaves in a repository that has no .gitignore yet.
-NEVER_WORK = "__pycache__/\n.DS_Store\n"
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,19 @@ class CloneRecord:
         base, origin = (directory / WHOLE_CLONE).read_text().split()
         return cls(base, base if origin == "fetched" else None)
 
+    @classmethod
+    async def start(cls, repository: Repository, home: str | None = None) -> Self:
+        """Make the first fetch into a new repository. The caller writes the record when it has done the rest."""
+        repository.git.directory.mkdir(parents=True)
+        fetched = await repository.download(first=True, home=home)
+        base = fetched.commit or await empty_root(repository.git)
+        refs = {**fetched.refs, f"refs/heads/{fetched.branch}": base}
+        repository.record(fetched.model_copy(update={"commit": base, "refs": refs}))
+        return cls(base, fetched.commit)
+
     def write(self, directory: Path) -> None:
         origin = "fetched" if self.fetched else "new"
         write_whole(directory / WHOLE_CLONE, f"{self.base} {origin}", durable=True)
-
-
-async def initialize(git: Git, branch: str) -> None:
-    await git.create(branch)
-    with (git.directory / "config").open("a") as config:
-        config.write(layout.config_text({"extensions.worktreeConfig": "true", **AGENT_SETTINGS}))
-    (git.directory / "info" / "exclude").write_text(NEVER_WORK)
 
 
 async def clone(publisher: Exchange, folder: Path, home: str | None = None) -> tuple[Git, str | None, str]:
@@ -58,14 +59,7 @@ async def clone(publisher: Exchange, folder: Path, home: str | None = None) -> t
     record = CloneRecord.resume(git.directory)
     if record is None:
         shutil.rmtree(folder, ignore_errors=True)
-        git.directory.mkdir(parents=True)
-        repository, bundle = Repository(git.directory), git.directory / "clone.bundle"
-        fetched = await publisher.fetch(bundle, home)
-        await initialize(git, fetched.branch)
-        await repository.unpack(bundle, fetched)
-        bundle.unlink(missing_ok=True)
-        record = CloneRecord(fetched.commit or await empty_root(git), fetched.commit)
-        repository.record(fetched.model_copy(update={"commit": record.base}))
+        record = await CloneRecord.start(Repository(publisher, git.directory), home)
         if home:
             await git("reset", "-q", "--hard")
         record.write(git.directory)
@@ -75,9 +69,14 @@ async def clone(publisher: Exchange, folder: Path, home: str | None = None) -> t
 async def send(
     git: Git, publisher: Exchange, branches: dict[str, str], known: Sequence[str], home: str | None = None
 ) -> None:
-    """Have the publisher set `branches`, sending it the commits that they have beyond `known`."""
+    """Have the publisher set `branches`, sending it the commits beyond `known` and their LFS content."""
     refs = {f"refs/clawflow/{name}": commit for name, commit in branches.items()}
     await git("update-ref", "--stdin", stdin="".join(f"update {r} {c}\n" for r, c in refs.items()))
+    uses_lfs = home is None and (git.directory / "lfs" / "objects").exists()
+    pointers = await lfs.pointers_added(git, refs, known) if uses_lfs else []
+    content = sorted(filter(Path.exists, {lfs.object_path(git.directory, it.oid) for it in pointers}))
     with tempfile.TemporaryDirectory(dir=git.directory) as scratch:
         bundle = Path(scratch, "bundle")
-        await publisher.push(bundle if await git.bundle(bundle, refs, known) else None, branches, home)
+        await publisher.push(
+            bundle if await git.bundle(bundle, refs, known) else None, branches, home, content
+        )
