@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from clawflow import importing, processes, toolchain
+from clawflow.api.base import parse_duration
 from clawflow.api.binding import Refusal
 from clawflow.api.bundle import Sources
 from clawflow.api.run import Action
@@ -19,7 +20,7 @@ from clawflow.cli.errors import Failure
 from clawflow.cli.options import Output
 from clawflow.cli.printing import print_object
 from clawflow.client.text import visible
-from clawflow.local import briefing
+from clawflow.local import briefing, retention
 from clawflow.local.oneshot import OneShot
 from clawflow.runner.clawteam import forkserver
 from clawflow.runner.context import Site
@@ -60,12 +61,22 @@ def run(
             "--dir", envvar="CLAWFLOW_RUNS", help="Where Runs are kept [~/.local/state/clawflow/runs]."
         ),
     ] = None,
+    retain_for: Annotated[
+        str,
+        typer.Option(
+            metavar="DURATION", envvar="CLAWFLOW_RETAIN_FOR", help="Remove Runs that finished this long ago."
+        ),
+    ] = "14d",
 ) -> None:
     """Run one Flow with no cluster. Exits 0 on success, 1 on failure, and 3 if it can be resumed."""
     if not (files or resume):
         raise Failure("give the file of a Flow, or --resume ID")
     if (decide and not resume) or (resume and (inputs or flow)):
         raise Failure("--decide goes with --resume, and a resumed Run keeps its Flow and inputs")
+    try:
+        retention_seconds = parse_duration(retain_for)
+    except ValueError as error:
+        raise Failure(f"--retain-for: {error}") from None
     with importing.quickly():  # the models' validators are built here
         bundle, notes = briefing.read_bundle(files or [])
     for note in notes:
@@ -94,6 +105,7 @@ def run(
         shown = folder.root if directory else folder.root.name
         print(f"To look: clawflow logs|diff {shown}", file=sys.stderr)
         print(f"To go on: clawflow run --resume {folder.root.name}{where}{answer}", file=sys.stderr)
+    retention.remove_expired(runs, retention_seconds)  # last, so that no Run waits for it
     raise typer.Exit({"Succeeded": 0, "Failed": 1, "Cancelled": 1}.get(phase, UNFINISHED))
 
 
@@ -150,6 +162,9 @@ async def _run(
     finally:
         if unpushed := await shot.engine.stop():
             print(f"warning: {visible(unpushed)}", file=sys.stderr)
+    folder, planner = shot.engine.run.folder, shot.engine.planner
+    if planner.finished and not (unpushed or retention.holds_only_copy(folder, planner.brief.flow)):
+        retention.mark_removable(folder)
     return shot.run_object()
 
 

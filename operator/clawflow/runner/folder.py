@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,3 +81,16 @@ class RunFolder:
     def create(self) -> None:
         for folder in (self.root, self.home, self.logs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def remove(self) -> None:
+        """The folders go before the files, so that what an interruption leaves is still known as a Run's."""
+        # Some tools, Go among them, make their caches read-only.
+        for parent, names, _ in os.walk(self.root):
+            for path in (Path(parent, name) for name in names):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        with suppress(FileNotFoundError):
+            for path in self.root.iterdir():
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+            shutil.rmtree(self.root)
