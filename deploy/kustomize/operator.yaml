@@ -60,11 +60,19 @@ rules:
   resources:
   - flows
   - agents
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - clawflow.dev
+  resources:
   - decisions
   verbs:
   - get
   - list
   - watch
+  - delete
 - apiGroups:
   - clawflow.dev
   resources:

@@ -113,6 +113,9 @@ def storm(count, seed, folder):
 
         (accepted,) = eventually(verdicts, 120)
         kubectl("delete", "crun", "--all", "--timeout=300s")
+        eventually(
+            lambda: all(condition(it, "Accepted")["status"] != "True" for it in kubectl.get("cdecision"))
+        )
         problems = [f"{it.name} ({it.kind}) {problem}" for it in patrons for problem in it.problems(accepted)]
         problems += [f"left over: {thing}" for thing in leftovers(operator, uids, sockets)]
     print(f"{count} Runs, seed {seed}: {dict(Counter(patron.kind for patron in patrons))}")

@@ -59,7 +59,8 @@ def test_the_generated_files_are_current():
 def test_the_operator_can_read_no_secret_but_its_own_key(admin):
     team = admin.in_new_namespace().as_user(OPERATOR)
     asked = ("get secrets", "list secrets", "get configmaps", "create pods --subresource=exec", "patch flows")
-    assert may(team, "create pods", "create decisions", *asked) == {"create pods"}
+    needed = {"create pods", "delete decisions"}
+    assert may(team, *needed, "create decisions", *asked) == needed
     own = ("get secrets/clawflow-operator-key", "get secrets/other", "list secrets")
     assert may(admin.as_user(OPERATOR), *own) == {own[0]}
 

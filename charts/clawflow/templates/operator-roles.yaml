@@ -30,7 +30,8 @@ metadata:
   namespace: {{ quote . }}
   {{- end }}
 rules:
-  - {apiGroups: [clawflow.dev], resources: [flows, agents, decisions], verbs: [get, list, watch]}
+  - {apiGroups: [clawflow.dev], resources: [flows, agents], verbs: [get, list, watch]}
+  - {apiGroups: [clawflow.dev], resources: [decisions], verbs: [get, list, watch, delete]}
   - {apiGroups: [clawflow.dev], resources: [runs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [clawflow.dev], resources: [flows/status, agents/status, runs/status, decisions/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, create]}

@@ -11,6 +11,7 @@ from clawflow.api.reasons import Reason
 from clawflow.api.status import Binding, RunProgress
 from clawflow.api.validation import parse_decision
 from clawflow.api.wire import Decided
+from clawflow.controller import naming
 from clawflow.controller.kube import Json
 from clawflow.controller.link import Feed
 from clawflow.controller.reports import Report
@@ -18,6 +19,9 @@ from clawflow.controller.run_record import RunRecord
 from clawflow.controller.shared import Shared
 from clawflow.controller.store import Key
 from clawflow.controller.worker import Worker, version_of
+
+KEEP_VERDICT = 5.0  # even if its Run is gone at once, for the client that waits for it
+KEEP_STRAY = 3600.0  # a Decision that had no Run, for a person to find out why nothing happened
 
 
 class DecisionWorker(Worker):
@@ -45,8 +49,8 @@ class DecisionWorker(Worker):
 
     async def reconcile(self) -> None:
         if self.accepted is not None:
-            return
-        if run := self.shared.store.get(self.run):
+            await self._expire()
+        elif run := self.shared.store.get(self.run):
             run.wake()
         elif not await self.shared.kube.get(*self.run):  # else its watch is just behind
             await self.settle(False, Reason.RUN_NOT_FOUND, f"there is no Run {self.run.name!r}")
@@ -54,12 +58,32 @@ class DecisionWorker(Worker):
     async def settle(self, accepted: bool, reason: Reason, message: str) -> None:
         await self.write_condition("Accepted", accepted, reason, message)
         self.sent_to = None
+        self.wake()
         self.shared.metrics.decisions.labels(self.spec["action"], reason).inc()
         self.log.info("decision", accepted=accepted, reason=reason, by=self.spec.get("by", ""))
 
     def order(self) -> Decided:
         assert self.binding
         return decided(parse_decision(self.spec), self.binding, self.name, self.uid)
+
+    async def _expire(self) -> None:
+        """Delete a settled Decision once its Run is gone. Until then a merge may still need its binding."""
+        run = self.shared.store.get(self.run)
+        if (run and self._is_for(run.body)) or naming.is_tracked(self.metadata):
+            return
+        verdict = next(it for it in self.status["conditions"] if it["type"] == "Accepted")
+        stray = verdict["reason"] in (Reason.RUN_NOT_FOUND, Reason.WRONG_RUN)
+        if self.reached(seconds_of(verdict["lastTransitionTime"]) + (KEEP_STRAY if stray else KEEP_VERDICT)):
+            stored = await self.shared.kube.get(*self.run)  # its watch may be behind
+            if not (stored and self._is_for(stored)):
+                await self.shared.kube.delete(*self.key, self.uid)
+
+    def _is_for(self, run: Json) -> bool:
+        """Tells its own Run from a later one of the same name."""
+        metadata, binding = run["metadata"], self.binding
+        if uid := binding.run_uid if binding else self.spec.get("runUID"):
+            return bool(uid == metadata["uid"])
+        return self.created >= seconds_of(metadata["creationTimestamp"])
 
 
 class Desk:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 from clawflow.api.base import GROUP
 
@@ -12,6 +13,13 @@ FLOW = f"{GROUP}/flow"
 TRIGGER = f"{GROUP}/trigger"
 FINALIZER = f"{GROUP}/runner"
 
+# The labels and annotations by which Argo CD, Flux and Helm know their own objects.
+_TRACKING = (
+    "argocd.argoproj.io/*",
+    "*.toolkit.fluxcd.io/*",
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+)
 _LONGEST = 63  # of a label's value, and of a pod's host name
 
 
@@ -31,3 +39,9 @@ def inherited(labels: Mapping[str, str], allowed: Sequence[str]) -> dict[str, st
     """The labels that a child takes. One with a GitOps tool's tracking label would be pruned by that tool."""
     patterns = (FLOW, TRIGGER, *allowed)
     return {key: value for key, value in labels.items() if any(fnmatchcase(key, it) for it in patterns)}
+
+
+def is_tracked(metadata: Mapping[str, Any]) -> bool:
+    """Whether a GitOps tool would make the object anew if it were deleted."""
+    keys = (*metadata.get("labels", {}), *metadata.get("annotations", {}))
+    return any(fnmatchcase(key, pattern) for key in keys for pattern in _TRACKING)
