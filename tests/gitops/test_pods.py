@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -9,12 +11,14 @@ from hypothesis import strategies as st
 from kubernetes.utils.quantity import parse_quantity
 
 from clawflow.api.flow import FlowSpec, Runner
+from clawflow.api.notice import SENT, Notice
 from clawflow.api.wire import RunBrief
 from clawflow.controller.kube import Kube
 from clawflow.controller.placement import Blocked, Exited, Launch, Ready, Refused, RunId
 from clawflow.controller.pods import PodPlacement
 from clawflow.controller.pods_pools import NotAllowed, Pool
 from tests.support.flows import manifest, script
+from tests.support.repos import write_files
 
 POOL = {
     "image": "runner:1",
@@ -131,6 +135,35 @@ async def test_a_run_that_can_have_no_runner_gets_no_pod_and_no_volume(
     found = await placement.ensure(launch(kubectl, **fields))
     assert (type(found), found.reason, words in found.message) == (Refused, reason, True)
     assert kubectl.get("pods,pvc") == []
+
+
+async def test_a_notifier_pod_has_the_flows_secret_and_no_volume_and_sends_the_message(
+    kubectl, placement, web, tmp_path
+):
+    notify = [{"url": "{{env.URL}}", "message": "$(HOME): {{run.phase}}"}]
+    order = launch(kubectl, env=[key_of("chat", "url")], notify=notify)
+    notice = Notice(run=order.brief, about={"phase": "Failed"})
+    for _ in range(2):
+        assert await placement.notify(order.run, {}, notice) is None
+    (pod,) = kubectl.get("pods,pvc")
+    (container,), (_, mounted) = pod["spec"]["containers"], pod["spec"]["volumes"]
+    assert (container["image"], mounted["projected"]["sources"][0]["secret"]["name"]) == (
+        "operator:1",
+        "chat",
+    )
+
+    write_files(tmp_path, {container["volumeMounts"][1]["mountPath"].lstrip("/") + "/url": web.chat_url})
+    (tmp_path / "dev").mkdir()
+    arguments = [it.replace("=/", f"={tmp_path}/") for it in container["command"][3:]]
+    env = {it["name"]: it["value"].replace("$$", "$") for it in container["env"]}
+    subprocess.run([sys.executable, *arguments], env=env, check=True)
+    said = (tmp_path / container["terminationMessagePath"].lstrip("/")).read_text()
+    ended = {"name": "notifier", "state": {"terminated": {"exitCode": 0, "message": said}}}
+    patch = json.dumps({"status": {"phase": "Succeeded", "containerStatuses": [ended]}})
+    kubectl("patch", "pod", pod["metadata"]["name"], "--subresource=status", "--type=merge", "-p", patch)
+    assert (await placement.notify(order.run, {}, notice), web.chat) == (SENT, ["$(HOME): Failed"])
+    await placement.remove_notifier(order.run)
+    assert kubectl.get("pods") == []
 
 
 asked = st.fixed_dictionaries({}, optional={"memory": st.integers(0, 20).map("{}Gi".format)})

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from clawflow.controller.kube import Kube
-from tests.support.control_plane import Kubectl
-from tests.support.flows import script
+from tests.support.control_plane import Kubectl, eventually
+from tests.support.flows import script, secret
 from tests.support.operator import Operator
 
 
@@ -59,3 +59,20 @@ async def test_with_no_kubeconfig_it_is_the_pods_service_account(
     kube = await Kube.connect()
     async with kube.session:
         assert await kube.get("serviceaccounts", kubectl.namespace, "operator")
+
+
+def test_a_run_under_way_gets_a_rotated_git_token(kubectl, marks, repo, git_server, tmp_path):
+    kubectl.apply(secret("git", username=git_server.username, password=git_server.password))
+    remote = {"url": git_server.url_of(repo), "secretRef": {"name": "git"}, "merge": "auto"}
+    steps = [marks.held("first"), script("write", "echo new >new", commit="Add")]
+    with Operator(kubectl, tmp_path / "operator") as operator:
+        name = operator.submit({"repo": remote, "steps": steps})
+        marks.wait("first")
+        operator.restart()  # the next operator follows the Secret too
+        git_server.password = "rotated-t0ken"
+        kubectl("delete", "secret", "git")
+        kubectl.apply(secret("git", username=git_server.username, token=git_server.password))
+        (mounted,) = operator.directory.glob("runners/*/mounts/secrets/git")
+        eventually(lambda: {it.name for it in mounted.iterdir()} == {"username", "token"})
+        marks.let_go("first")
+        assert operator.finished(name)["status"]["reason"] == "Merged"

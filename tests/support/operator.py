@@ -32,9 +32,10 @@ def check_conventions(run):
     status, phase = run["status"], run["status"]["phase"]
     outcome = str(phase == "Succeeded") if phase in FINISHED else "Unknown"
     abnormal = {"Unknown": {"Reconciling": "True"}, "False": {"Stalled": "True"}, "True": {}}[outcome]
-    states = {it["type"]: it["status"] for it in status["conditions"]}
+    conditions = [it for it in status["conditions"] if it["type"] != "Notified"]
+    states = {it["type"]: it["status"] for it in conditions}
     assert states == {"Succeeded": outcome, "Ready": outcome, **abnormal}
-    for it in status["conditions"]:
+    for it in conditions:
         assert it["observedGeneration"] == status["observedGeneration"] <= run["metadata"]["generation"]
         assert (it["reason"], it["message"]) == (status.get("reason", phase), status.get("message", ""))
     assert ("finishedAt" in status) == (phase in FINISHED)

@@ -11,12 +11,14 @@ from weakref import WeakValueDictionary
 
 from clawflow.api import wire
 from clawflow.api.base import seconds_of, timestamp
+from clawflow.api.conditions import condition
 from clawflow.api.limits import LAST_PUSH_SECONDS
 from clawflow.api.reasons import Reason
-from clawflow.controller import naming
+from clawflow.controller import naming, notifications
 from clawflow.controller.decisions import Desk
 from clawflow.controller.keeper import Keeper
 from clawflow.controller.kube import Json
+from clawflow.controller.notifications import NOTIFIED, Notification, notice_for
 from clawflow.controller.pinning import Never, NotYet, pin_run, pinned_brief, pool_for
 from clawflow.controller.placement import PoolRules
 from clawflow.controller.run_record import RunRecord
@@ -37,6 +39,8 @@ class RunWorker(RunRecord):
         self.replaced_by: str | None = self.status.get("replacedBy")
         self.records_wanted: bool | None = None  # None: nothing to do about a reader of its volume
         self._supervision: Supervision | None = None
+        self._notification: Notification | None = None
+        self._notifiers = ("notifiers", self.namespace)
         self._flow_line = Key("flows", self.namespace, self.flow_name) if self.flow_name else self.key
         self._pool: str | None = self.status.get("pool")
         if self.active:
@@ -61,6 +65,8 @@ class RunWorker(RunRecord):
                 await self.end("Failed", never.reason, str(never))
             await desk.refuse_all(str(never))
             await self._abandon()
+        if self.notifying and not self.deleting:
+            await self._notify()
         if not self.active:
             self.lighten()
 
@@ -78,7 +84,8 @@ class RunWorker(RunRecord):
         self._leave_lines()
         if self._supervision:
             self._supervision.close()
-        if self.runner and not self.shared.placement.volume_goes_with_run:
+        self.shared.lines.leave(self._notifiers, self)
+        if not self.shared.placement.volume_goes_with_run:
             _sweeps.add(sweep := asyncio.create_task(self._sweep()))
             sweep.add_done_callback(_sweeps.discard)
         self._tell_trigger()
@@ -189,7 +196,8 @@ class RunWorker(RunRecord):
     async def _activate(self, brief: wire.RunBrief | None, fields: Json) -> None:
         """Status says that there is a runner before there is one, so that none is ever forgotten."""
         await self.set_finalizer(True)
-        runner = self.runner | {"state": "Active", "since": timestamp(time.time())}
+        place = self.runner or self.shared.placement.locate(self.id)
+        runner = {**place, "state": "Active", "since": timestamp(time.time())}
         await self.write(fields | {"runner": runner})
         await self._supervise(brief)
 
@@ -273,6 +281,26 @@ class RunWorker(RunRecord):
             await self._retire()
         self._tell_trigger()
 
+    async def _notify(self) -> None:
+        if not self.shared.lines.take(self._notifiers, self, notifications.AT_ONCE):
+            return
+        if not self._notification:
+            await self.fill()
+            notice = await notice_for(self, self.id, self.status["phase"])
+            self._notification = Notification(self, self.id, self.child_labels, notice)
+        if (error := await self._notification.outcome()) is None:
+            return
+        reason = Reason.MESSAGE_FAILED if error else Reason.COMPLETED
+        await self.write(
+            {"conditions": [condition(NOTIFIED, not error, reason, error, timestamp(time.time()))]}
+        )
+        self._notification = None
+        self.shared.lines.leave(self._notifiers, self)
+        if error:
+            self.shared.events.post(self.reference, reason, error, warning=True)
+        self._tell_trigger()
+        await self.shared.placement.remove_notifier(self.id)
+
     async def _retire(self) -> None:
         """End every process, try a last push, remove the volume, and let go of the Run."""
         if (self.active or self.runner.get("unpushed")) and not await self._release():
@@ -284,12 +312,13 @@ class RunWorker(RunRecord):
         await self.set_finalizer(False)
 
     async def _sweep(self) -> None:
-        """Somebody took the finalizer away, and no garbage collector knows of its runner."""
+        """Remove what is left of a deleted Run, as after its finalizer was taken away. No garbage collector will."""
+        await self.shared.placement.remove_notifier(self.id)
         await Keeper(self, self.id).stop(None)
         await self.shared.placement.discard(self.id)
 
     def _tell_trigger(self) -> None:
-        """Its Flow may have history to remove now."""
+        """Its Flow may have history to remove now, or room for a tick that it held back."""
         triggered = naming.TRIGGER in self.metadata.get("labels", {})
         if triggered and (flow := self.shared.store.get(self._flow_line)) and flow is not self:
             flow.wake()

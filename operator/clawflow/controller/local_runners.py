@@ -2,10 +2,12 @@
 
 <directory>/runs/<namespace>/<run>-<uid>/   the Run's folder, which stands for its volume
 <directory>/runners/<uid>/                  while it has a runner: its pid, port and mounts
+<directory>/notifiers/<uid>/                while it has a notifier: its mounts and outcome
+
+A Run stays in the directory where it began, even when an operator with another directory takes over.
 """
 
 import asyncio
-import base64
 import contextlib
 import os
 import shutil
@@ -20,9 +22,11 @@ import psutil
 from pydantic import TypeAdapter
 
 from clawflow import processes
-from clawflow.api.env import Mount
+from clawflow.api.notice import VARIABLE as NOTICE_VARIABLE
+from clawflow.api.notice import Notice
 from clawflow.api.reasons import Reason
 from clawflow.controller.kube import Kube
+from clawflow.controller.local_mounts import LocalMounts
 from clawflow.controller.placement import Blocked, Exited, Launch, PoolRules, Ready, Refused, RunId
 from clawflow.publisher.config import secret_names
 from clawflow.runner.folder import RunFolder
@@ -49,31 +53,44 @@ class LocalPlacement:
         self._allow_agents = allow_agents
         self._pools = TypeAdapter(dict[str, PoolRules]).validate_json(os.environ.get("CLAWFLOW_POOLS", "{}"))
         self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._notifiers: dict[str, subprocess.Popen[bytes]] = {}
+        self._refreshing: dict[str, asyncio.Task[None]] = {}
 
     def pool(self, name: str) -> PoolRules | None:
         # With no pools named, a Flow that was written for a cluster's pool still runs here.
         return self._pools.get(name) if self._pools else PoolRules()
 
+    def locate(self, run: RunId) -> Mapping[str, str]:
+        return {"node": socket.gethostname(), "directory": str(self._folder(run))}
+
     async def ensure(self, launch: Launch) -> Ready | Blocked | Exited | Refused:
-        run = launch.run
+        run, flow = launch.run, launch.brief.flow
         folder, state = self._folder(run), self._state(run)
+        mounts, here = LocalMounts(self._kube, run.namespace, state / "mounts"), self.locate(run)
+        stored = {name: run.runner.get(name, value) for name, value in here.items()}
         if (state / "pid").exists():
             if not self._process(run):
                 return Exited(self._cause_of_death(run))
-        elif launch.resume and not folder.exists():
-            return Refused(
-                Reason.VOLUME_LOST, f"the Run's folder {folder} is gone; apply a new Run to start over"
-            )
-        elif missing := await self._mount(launch):
-            return Blocked(Reason.MISSING_SECRET, f"waiting for {missing}, which is not there", retry_after=2)
+        # Status can lag, so a Run that was placed out of our reach may have begun even without `resume`.
+        elif not folder.exists() and (launch.resume or stored != here):
+            lost = f"the Run's folder {stored['directory']} is gone"
+            lost += f", or is on {stored['node']}" * (stored["node"] != here["node"])
+            return Refused(Reason.VOLUME_LOST, f"{lost}; apply a new Run to start over")
+        elif missing := await mounts.write(flow):
+            message = f"waiting for {missing}, which is not there"
+            return Blocked(Reason.MISSING_SECRET, message, here, retry_after=2)
         else:
             self._spawn(launch)
+        if run.uid not in self._refreshing and (credentials := secret_names(flow)):
+            self._refreshing[run.uid] = asyncio.create_task(mounts.keep_fresh(credentials))
         return self._ready(run)
 
     async def find(self, run: RunId) -> Ready | None:
         return self._ready(run) if self._process(run) else None
 
     async def release(self, run: RunId) -> bool:
+        if refreshing := self._refreshing.pop(run.uid, None):
+            refreshing.cancel()
         state = self._state(run)
         if not state.exists():
             return True
@@ -93,17 +110,52 @@ class LocalPlacement:
         """Clients read a local Run's folder themselves."""
 
     async def discard(self, run: RunId) -> None:
-        await asyncio.to_thread(_remove, self._folder(run))
+        await asyncio.to_thread(RunFolder(self._folder(run)).remove)
+
+    async def notify(self, run: RunId, labels: Mapping[str, str], notice: Notice) -> str | None:
+        state = self._notifier_state(run)
+        if not (child := self._notifiers.get(run.uid)):
+            await LocalMounts(self._kube, run.namespace, state / "mounts").write(notice.run.flow)
+            argv = [sys.executable, "-P", "-m", "clawflow.runner.notifier"]
+            self._notifiers[run.uid] = subprocess.Popen(
+                [*argv, f"--mounts={state / 'mounts'}", f"--outcome={state / 'outcome'}"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=_inherited() | {NOTICE_VARIABLE: notice.encoded()},
+                start_new_session=True,
+            )
+            return None
+        if (code := child.poll()) is None:
+            return None
+        return f"the notifier {processes.describe_exit(code)}" if code else (state / "outcome").read_text()
+
+    async def remove_notifier(self, run: RunId) -> None:
+        if child := self._notifiers.pop(run.uid, None):
+            child.kill()
+            child.wait()
+        shutil.rmtree(self._notifier_state(run), ignore_errors=True)
 
     def _ready(self, run: RunId) -> Ready:
         url = f"http://127.0.0.1:{(self._state(run) / 'port').read_text()}"
-        return Ready(url, url, {"directory": str(self._folder(run))})
+        return Ready(url, url, self.locate(run))
+
+    def _home(self, run: RunId) -> Path:
+        """The directory of the operator that placed the Run, if that is on this machine. Else our own."""
+        place = Path("runs", run.namespace, run.child_name)
+        stored = Path(run.runner.get("directory", ""))
+        if stored.parts[-3:] != place.parts or (self._directory / place).exists():  # it was moved or copied
+            return self._directory
+        return stored.parents[2] if (stored.parents[2] / "operator.lock").exists() else self._directory
 
     def _folder(self, run: RunId) -> Path:
-        return self._directory / "runs" / run.namespace / run.child_name
+        return self._home(run) / "runs" / run.namespace / run.child_name
 
     def _state(self, run: RunId) -> Path:
-        return self._directory / "runners" / run.uid
+        return self._home(run) / "runners" / run.uid
+
+    def _notifier_state(self, run: RunId) -> Path:
+        return self._directory / "notifiers" / run.uid
 
     def _process(self, run: RunId) -> psutil.Process | None:
         if (child := self._children.get(run.uid)) and child.poll() is not None:
@@ -128,30 +180,6 @@ class LocalPlacement:
         how = processes.describe_exit(child.returncode) if child else "is gone"
         return f"the runner {how} (its log is {self._folder(run) / 'runner.log'})"
 
-    async def _mount(self, launch: Launch) -> str | None:
-        """Write the Secrets and ConfigMaps as a pod would have them. Returns one that is missing."""
-        flow, root = launch.brief.flow, self._state(launch.run) / "mounts"
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for mount in [*flow.mounts(), *(Mount("secrets", name, None, False) for name in secret_names(flow))]:
-            label = f"{'Secret' if mount.kind == 'secrets' else 'ConfigMap'} {mount.name!r}"
-            source = await self._kube.get(mount.kind, launch.run.namespace, mount.name)
-            if source is None:
-                if mount.optional:
-                    continue
-                return label
-            if mount.kind == "secrets":
-                files = {key: base64.b64decode(value) for key, value in source.get("data", {}).items()}
-            else:
-                files = {key: value.encode() for key, value in source.get("data", {}).items()}
-            if mount.key and mount.key not in files and not mount.optional:
-                return f"key {mount.key!r} of {label}"
-            (folder := root / mount.kind / mount.name).mkdir(parents=True, exist_ok=True)
-            for key, content in files.items():
-                if mount.key in (None, key):
-                    (folder / key).touch(0o600)
-                    (folder / key).write_bytes(content)
-        return None
-
     def _spawn(self, launch: Launch) -> None:
         folder, state = self._folder(launch.run), self._state(launch.run)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -167,7 +195,7 @@ class LocalPlacement:
                 stdout=log,
                 stderr=log,
                 cwd=self._directory,
-                env={name: os.environ[name] for name in _INHERITED if name in os.environ}
+                env=_inherited()
                 | {
                     "CLAWFLOW_TOKEN_SHA256": launch.runner_token_hash,
                     "CLAWFLOW_PUBLISHER_TOKEN_SHA256": launch.publisher_token_hash,
@@ -179,11 +207,5 @@ class LocalPlacement:
         (state / "pid").touch()
 
 
-def _remove(folder: Path) -> None:
-    # Some tools, Go among them, make their caches read-only.
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder)
+def _inherited() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ}

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from clawflow.api.base import API_VERSION, Duration, Model, Positive
+from clawflow.api.notice import Notice
 from clawflow.api.reasons import Reason
 from clawflow.api.wire import RunBrief
 from clawflow.controller.naming import child_name
@@ -28,6 +29,7 @@ class RunId:
     namespace: str
     name: str
     uid: str
+    runner: Mapping[str, Any] = field(default_factory=dict, compare=False)  # its `status.runner`
 
     @property
     def child_name(self) -> str:
@@ -98,6 +100,9 @@ class Placement(Protocol):
 
     def pool(self, name: str) -> PoolRules | None: ...
 
+    def locate(self, run: RunId) -> Mapping[str, str]:
+        """The fields of `status.runner` that are stored before a Run begins, so that it begins in one place."""
+
     async def ensure(self, launch: Launch) -> Ready | Blocked | Exited | Refused:
         """Find the Run's runner, or start one if there is none."""
 
@@ -112,3 +117,8 @@ class Placement(Protocol):
 
     async def discard(self, run: RunId) -> None:
         """Remove the volume of a Run whose runner is released."""
+
+    async def notify(self, run: RunId, labels: Mapping[str, str], notice: Notice) -> str | None:
+        """Start the Run's notifier, unless it has one. Returns its outcome once it has ended."""
+
+    async def remove_notifier(self, run: RunId) -> None: ...

@@ -13,11 +13,12 @@ from collections.abc import Mapping
 from pydantic import TypeAdapter
 
 from clawflow.api.base import seconds_of
+from clawflow.api.notice import Notice
 from clawflow.api.reasons import Reason
 from clawflow.controller import pods_manifests
 from clawflow.controller.kube import ApiError, Json, Kube
 from clawflow.controller.placement import Blocked, Exited, Launch, Ready, Refused, RunId
-from clawflow.controller.pods_diagnosis import diagnose, warned, whereabouts
+from clawflow.controller.pods_diagnosis import diagnose, last_words, warned, whereabouts
 from clawflow.controller.pods_network import confine
 from clawflow.controller.pods_pools import NotAllowed, Pool
 
@@ -41,6 +42,9 @@ class PodPlacement:
 
     def pool(self, name: str) -> Pool | None:
         return self._pools.get(name)
+
+    def locate(self, run: RunId) -> Mapping[str, str]:
+        return {}  # every operator finds a pod and a volume by their name
 
     async def ensure(self, launch: Launch) -> Ready | Blocked | Exited | Refused:
         run = launch.run
@@ -78,6 +82,16 @@ class PodPlacement:
             await self._close_records(run)  # a pod that has ended goes at once
         if wanted and (settings := self.pool(pool)) and _usable(await self._get(_CLAIMS, run)):
             await self._create_pod(pods_manifests.reader_pod(run, labels, settings))
+
+    async def notify(self, run: RunId, labels: Mapping[str, str], notice: Notice) -> str | None:
+        if pod := await self._kube.get("pods", run.namespace, pods_manifests.notifier_name(run)):
+            return last_words(pod)
+        pool = self._pools[notice.run.flow.pool]
+        await self._create_pod(pods_manifests.notifier_pod(run, labels, pool, notice))
+        return None
+
+    async def remove_notifier(self, run: RunId) -> None:
+        await self._kube.delete("pods", run.namespace, pods_manifests.notifier_name(run))
 
     async def _close_records(self, run: RunId) -> None:
         await self._kube.delete("pods", run.namespace, pods_manifests.reader_name(run))

@@ -65,6 +65,16 @@ def warned(pod: Json, event: Json, retry_after: float) -> Blocked:
     )
 
 
+def last_words(pod: Json) -> str | None:
+    """The termination message of a pod with one container, or else how it ended. None until it has."""
+    status = pod["status"]
+    if status.get("phase") not in ("Succeeded", "Failed"):
+        return None
+    ends = [each["state"].get("terminated", {}) for each in status.get("containerStatuses", [])]
+    said = next((end["message"] for end in ends if end.get("message")), None)
+    return said or f"Pod {pod['metadata']['name']} failed: {status.get('message', 'it gave no reason')}"
+
+
 def _stuck(pod: Json, container: Json, waiting: Json) -> Blocked:
     cause, where = waiting.get("reason", ""), whereabouts(pod)
     if "Image" in cause:

@@ -12,6 +12,8 @@ from pathlib import Path
 from clawflow.api import wire
 from clawflow.api.env import Mount
 from clawflow.api.flow import Resources
+from clawflow.api.notice import VARIABLE as NOTICE_VARIABLE
+from clawflow.api.notice import Notice
 from clawflow.controller.kube import Json
 from clawflow.controller.naming import child_name
 from clawflow.controller.placement import Launch, RunId
@@ -35,6 +37,10 @@ _RECORDS_IDLE_SECONDS = 600
 
 def reader_name(run: RunId) -> str:
     return child_name(run.name, f"{run.uid[:8]}-records")
+
+
+def notifier_name(run: RunId) -> str:
+    return child_name(run.name, f"{run.uid[:8]}-notify")
 
 
 def volume_claim(launch: Launch, pool: Pool) -> Json:
@@ -110,6 +116,22 @@ def reader_pod(run: RunId, labels: Mapping[str, str], pool: Pool) -> Json:
     return pod
 
 
+def notifier_pod(run: RunId, labels: Mapping[str, str], pool: Pool, notice: Notice) -> Json:
+    """Sends one notice. It needs neither the Run's volume nor its image, since either may be what failed."""
+    container = _container(
+        "notifier",
+        pool.publisher_image,
+        ["clawflow.runner.notifier", f"--mounts={_MOUNTS}", "--outcome=/dev/termination-log"],
+        None,
+        {NOTICE_VARIABLE: notice.encoded()},
+        pool.publisher_resources,
+    )
+    pod = _pod(run, notifier_name(run), labels, pool, [container])
+    pod["spec"]["volumes"] = []
+    _attach(pod, container, _projections(_MOUNTS, notice.run.flow.mounts()))
+    return pod
+
+
 def _metadata(run: RunId, name: str, labels: Mapping[str, str]) -> Json:
     return {
         "name": name,
@@ -151,7 +173,7 @@ def _pod(run: RunId, name: str, labels: Mapping[str, str], pool: Pool, container
 
 
 def _container(
-    name: str, image: str, module: list[str], port: int, env: Mapping[str, str], resources: Resources
+    name: str, image: str, module: list[str], port: int | None, env: Mapping[str, str], resources: Resources
 ) -> Json:
     return {
         "name": name,
@@ -159,7 +181,7 @@ def _container(
         "command": ["tini", "--", "/opt/clawflow/bin/python", "-m", *module],
         # The kubelet would expand $(NAME) in a Flow's text.
         "env": [{"name": key, "value": value.replace("$", "$$")} for key, value in env.items()],
-        "ports": [{"name": name, "containerPort": port}],
+        "ports": [{"name": name, "containerPort": port}] if port else [],
         "resources": resources.dump(),
         "volumeMounts": [],
         "securityContext": {

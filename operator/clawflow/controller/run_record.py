@@ -13,6 +13,7 @@ from clawflow.api.wire import Transition
 from clawflow.controller import naming
 from clawflow.controller.kube import ApiError, Json
 from clawflow.controller.metrics import known
+from clawflow.controller.notifications import NOTIFIED, notice_for
 from clawflow.controller.pinning import INLINE
 from clawflow.controller.placement import RunId
 from clawflow.controller.reports import Report
@@ -33,11 +34,20 @@ class RunRecord(Worker):
 
     def __init__(self, shared: Shared, body: Json) -> None:
         super().__init__(shared, body)
-        self.id = RunId(self.namespace, self.name, self.uid)
         self.shown_in: dict[str, int] = {}  # by wait: the resourceVersion that first had it
         self._whole = True
         self._written = 0.0
         self._write_took = 0.0
+
+    @property
+    def id(self) -> RunId:
+        return RunId(self.namespace, self.name, self.uid, self.runner)
+
+    @property
+    def notifying(self) -> bool:
+        """Whether the operator has ended it, and has yet to have `notify` sent."""
+        conditions = self.status.get("conditions", [])
+        return any((it["type"], it["status"]) == (NOTIFIED, "Unknown") for it in conditions)
 
     @property
     def finished(self) -> bool:
@@ -88,12 +98,17 @@ class RunRecord(Worker):
             await self.patch([{"op": "add", "path": "/metadata/finalizers", "value": value}])
 
     async def write(self, fields: Mapping[str, Any] | None = None) -> None:
-        """Every write of a Run's status ends here. The conditions always follow from the rest."""
+        """Every write of a Run's status ends here. All conditions but `Notified` follow from the rest."""
         before, began = self.status, time.time()
         fields = {"phase": before.get("phase", "Pending"), "flow": self.flow_name or INLINE, **(fields or {})}
         conditions = run_conditions(
             before | fields, timestamp(began), before.get("conditions", []), self.metadata["generation"]
         )
+        conditions += [
+            it | {"observedGeneration": self.metadata["generation"]}
+            for it in (before | fields).get("conditions", [])
+            if it["type"] == NOTIFIED
+        ]
         if not await self.write_status(fields | {"conditions": conditions}):
             return
         self._written, self._write_took = time.time(), time.time() - began
@@ -127,7 +142,10 @@ class RunRecord(Worker):
             task | stopped if task["phase"] in ("Pending", "Running", "Waiting") else task
             for task in self.status.get("tasks", [])
         ]
-        await self.say(phase, reason, message, finishedAt=now, tasks=tasks or None, waits=None, wakeAt=None)
+        fields: Json = {"finishedAt": now, "tasks": tasks or None, "waits": None, "wakeAt": None}
+        if not (self.finished or self.deleting) and await notice_for(self, self.id, phase):
+            fields["conditions"] = [condition(NOTIFIED, None, Reason.PENDING, "sending `notify`", now)]
+        await self.say(phase, reason, message, **fields)
 
     async def record(self, report: Report, runner: Json, *, at_once: bool) -> bool:
         """Write a runner's report. False if it is too soon after the last write: a wake will follow."""
