@@ -833,6 +833,10 @@ spec:
                           type: integer
                           description: How many of its finished Runs to keep.
                           minimum: 0
+                        maxUnfinished:
+                          type: integer
+                          description: A schedule starts no Run while this many of its Runs have not finished.
+                          minimum: 1
                       required:
                       - name
                       x-kubernetes-preserve-unknown-fields: true

@@ -112,3 +112,19 @@ def test_an_object_that_the_operator_has_not_seen_is_in_progress_for_kstatus(ope
     operator.start()
     seen = kubectl.wait("cflow", "unseen", lambda it: it["status"]["observedGeneration"] == 1)
     assert condition(seen, "Ready")["observedGeneration"] == 1
+
+
+def test_a_schedule_holds_its_ticks_while_too_many_of_its_runs_wait(operator, kubectl):
+    trigger = {"name": "t", "schedule": "* * * * * *", "maxUnfinished": 2}
+    kubectl.apply(manifest("Flow", "eager", {"triggers": [trigger], "steps": [{"type": "approval"}]}))
+    eventually(lambda: any(it["reason"] == "TriggerHeld" for it in operator.events("eager")))
+    held_at = fired(kubectl, "eager", bool)["nextTick"]
+    fired(kubectl, "eager", lambda it: it["nextTick"] > held_at)
+    first, second = sorted(triggered(kubectl, "eager"))
+
+    operator.waiting(first)
+    operator.decide(first, "approve")
+    third = fired(kubectl, "eager", lambda it: it["lastRun"] > second)["lastRun"]
+    operator.waiting(third)
+    assert set(triggered(kubectl, "eager")) == {first, second, third}
+    kubectl("delete", "cflow", "eager")

@@ -73,6 +73,9 @@ class Trigger(Model):
     on_change: bool = Field(default=False, description="Start one Run per change of the Flow's spec.")
     inputs: dict[str, Any] = Field(default={}, description="The inputs of its Runs.")
     history_limit: Count = Field(default=10, description="How many of its finished Runs to keep.")
+    max_unfinished: Positive = Field(
+        default=5, description="A schedule starts no Run while this many of its Runs have not finished."
+    )
 
     @model_validator(mode="after")
     def _one_cause(self) -> Self:

@@ -118,6 +118,7 @@ class Reason(StrEnum):
     REPLACED = "Replaced", "Under `policy: Replace`, a newer Run took its place."
     TRIGGERED = "Triggered", "A trigger started a Run."
     TRIGGER_FAILED = "TriggerFailed", "The API server refused a trigger's Run. It is tried again."
+    TRIGGER_HELD = "TriggerHeld", "A schedule is at its `maxUnfinished`. Its last tick fires once a Run ends."
     NOT_APPROVED = "NotApproved", "The runner asked for a merge that no Decision or `repo.merge` allows."
 
     # Of a Decision

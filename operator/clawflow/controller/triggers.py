@@ -13,6 +13,7 @@ from clawflow.controller import naming
 from clawflow.controller.kube import ApiError, Json
 from clawflow.controller.run_record import RunRecord
 from clawflow.controller.schedules import latest_tick, next_tick
+from clawflow.controller.store import Key
 from clawflow.controller.worker import Worker
 
 # Holds the Run's own name, so a person's renamed copy of a triggered Run is not taken for ours.
@@ -34,25 +35,41 @@ async def fire(flow: Worker, trigger: Trigger) -> Json:
 
 
 async def prune(flow: Worker, triggers: list[Trigger]) -> None:
-    history: dict[str, list[RunRecord]] = {trigger.name: [] for trigger in triggers}
-    for run in flow.shared.store.all() if triggers else ():
-        if isinstance(run, RunRecord) and _is_history_of(run, flow):
-            history.get(run.metadata["labels"][naming.TRIGGER], []).append(run)
     for trigger in triggers:
-        runs = sorted(history[trigger.name], key=lambda run: (run.metadata["creationTimestamp"], run.name))
-        for run in runs[: max(0, len(runs) - trigger.history_limit)]:
+        history = [run for run in _runs_of(flow, trigger) if _is_history(run)]
+        history.sort(key=lambda run: (run.metadata["creationTimestamp"], run.name))
+        for run in history[: max(0, len(history) - trigger.history_limit)]:
             await flow.shared.kube.delete(*run.key, run.uid)
 
 
-def _is_history_of(run: RunRecord, flow: Worker) -> bool:
-    return (
-        run.metadata["annotations"].get(MADE_AS) == run.name
-        and naming.TRIGGER in run.metadata.get("labels", {})
+def _runs_of(flow: Worker, trigger: Trigger) -> list[RunRecord]:
+    return [
+        run
+        for run in flow.shared.store.all()
+        if isinstance(run, RunRecord)
+        and run.metadata["annotations"].get(MADE_AS) == run.name
+        and run.metadata.get("labels", {}).get(naming.TRIGGER) == trigger.name
         and (run.namespace, run.flow_name) == (flow.namespace, flow.name)
-        and run.finished
-        and not (run.active or run.runner.get("unpushed"))
         and not run.deleting
-    )
+    ]
+
+
+def _is_history(run: RunRecord) -> bool:
+    return run.finished and not (run.active or run.runner.get("unpushed") or run.notifying)
+
+
+async def _has_room(flow: Worker, trigger: Trigger, last_run: str | None) -> bool:
+    """Under `Forbid` and `Replace` nothing piles up, and the policy needs the new Run to act on."""
+    if flow.spec.get("concurrency", {}).get("policy") in ("Forbid", "Replace"):
+        return True
+    unfinished = sum(not run.finished for run in _runs_of(flow, trigger))
+    if last_run and not flow.shared.store.get(key := Key("runs", flow.namespace, last_run)):
+        unfinished += bool(await flow.shared.kube.get(*key))  # its watch may be behind
+    if unfinished < trigger.max_unfinished:
+        return True
+    message = f"{trigger.name} waits: {unfinished} of its Runs have not finished, which is its maxUnfinished"
+    flow.shared.events.post(flow.reference, Reason.TRIGGER_HELD, message, warning=True)
+    return False
 
 
 async def _on_schedule(flow: Worker, trigger: Trigger, schedule: str, state: TriggerStatus) -> None:
@@ -60,7 +77,11 @@ async def _on_schedule(flow: Worker, trigger: Trigger, schedule: str, state: Tri
     if state.schedule != f"{schedule} {zone}" or not state.last_tick:  # a new schedule has missed nothing
         state.schedule, state.last_tick = f"{schedule} {zone}", timestamp(now)
     tick = latest_tick(schedule, zone, seconds_of(state.last_tick), now)
-    if tick and (name := await _start(flow, trigger, time.strftime("%y%m%d-%H%M%S", time.gmtime(tick)))):
+    if (
+        tick
+        and await _has_room(flow, trigger, state.last_run)
+        and (name := await _start(flow, trigger, time.strftime("%y%m%d-%H%M%S", time.gmtime(tick))))
+    ):
         state.last_tick, state.last_run = timestamp(tick), name
     upcoming = next_tick(schedule, zone, now)
     state.next_tick = timestamp(upcoming) if upcoming else None
