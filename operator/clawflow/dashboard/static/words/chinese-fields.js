@@ -74,6 +74,8 @@ export const CHINESE_FIELDS = {
   "How many files one task may add.": "一个任务最多可以新增多少个文件。",
   "How many may fail.": "允许失败的数量。",
   "How many of its finished Runs to keep.": "保留多少次已结束的运行。",
+  "A schedule starts no Run while this many of its Runs have not finished.":
+    "未结束的运行达到此数量时，定时计划不再启动新的运行。",
   "How many rounds may fail.": "允许失败的轮数。",
   "How many rounds run at once.": "同时进行的轮数。",
   "How many turns and scripts run at once.": "同时进行的对话和脚本数。",
