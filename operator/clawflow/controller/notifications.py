@@ -6,11 +6,11 @@ the notifier has ended, so a restart of the operator neither loses the message n
 """
 
 import contextlib
-import json
 import time
 
 from clawflow.api.flow import FlowSpec
 from clawflow.api.inputs import resolve_inputs
+from clawflow.api.migration import flow_of_revision
 from clawflow.api.mistakes import Invalid
 from clawflow.api.notice import SENT, Notice
 from clawflow.api.status import Phase
@@ -78,7 +78,7 @@ class Notification:
 async def _flow_spec(run: Worker, id_: RunId) -> Json:
     kube = run.shared.kube
     if revision := await kube.get("controllerrevisions", run.namespace, id_.child_name):
-        return dict(json.loads(revision["data"]["flow"]))
+        return dict(flow_of_revision(revision))
     if name := run.spec.get("flowRef", {}).get("name"):
         flow = await kube.get("flows", run.namespace, name)
         return dict(flow["spec"]) if flow else {}
