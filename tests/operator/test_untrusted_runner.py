@@ -1,94 +1,16 @@
 """An agent can reach its runner, so the operator must hold whatever a runner says. Here a script plays one."""
 
 import json
-import queue
-import subprocess
-import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from clawflow.api.base import timestamp
 from tests.support.control_plane import eventually
-from tests.support.flows import script
+from tests.support.flows import manifest, script
+from tests.support.scripted_runner import LONG_AGO
 
-LONG_AGO = "2020-01-01T00:00:00.000Z"
 REVIEWED, OTHER = "a" * 40, "b" * 40
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        while self.path.startswith("/progress") and (line := self.server.lines.get()):
-            self.wfile.write(line.encode() + b"\n")
-
-    def do_POST(self):
-        sent, runner = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
-        if self.path == "/orders":
-            runner.seq += 1
-            runner.orders += sent["orders"]
-            answer = {"seq": runner.seq}
-        elif self.path == "/publish":
-            runner.published.append(sent)
-            answer = {"id": sent["id"], "commit": sent["commit"]}
-        else:
-            runner.process.terminate()
-            answer = runner.goodbye
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class ScriptedRunner(ThreadingHTTPServer):
-    def __init__(self, operator, flow):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.lines, self.orders, self.published, self.seq = queue.Queue(), [], [], 0
-        self.goodbye = {"pushed": True}
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        # It takes the place of a runner that an earlier operator left running.
-        self.name = operator.submit({"steps": [script("a", "true")], **flow}, suspend=True)
-        uid = operator.wait(self.name)["metadata"]["uid"]
-        folder = operator.directory / "runs" / operator.kubectl.namespace / f"{self.name}-{uid[:8]}"
-        self.process = subprocess.Popen([sys.executable, "-Sc", "import time; time.sleep(300)", folder])
-        (state := operator.directory / "runners" / uid).mkdir(parents=True)
-        (state / "pid").write_text(str(self.process.pid))
-        (state / "port").write_text(str(self.server_port))
-        operator.patch(self.name, suspend=False)
-        self.received("control")
-
-    def report(self, applied=(), **status):
-        status = {"phase": "Running", "startedAt": LONG_AGO, **status}
-        self.lines.put(json.dumps({"seq": self.seq, "status": status, "applied": list(applied)}))
-
-    def received(self, type_):
-        return eventually(lambda: [order for order in self.orders if order["type"] == type_])[-1]
-
-    def offer(self, commit):
-        wait = {"id": "review", "actions": ["merge"], "since": LONG_AGO, "commit": commit}
-        self.report(phase="Waiting", waits=[wait], delivery={"state": "AwaitingReview", "commit": commit})
-
-    def ask_to_publish(self, commit, decision=None):
-        request = {"id": "p", "decision": decision}
-        delivery = {"state": "Publishing", "commit": commit, "request": request}
-        self.report(delivery=delivery, applied=[decision] if decision else [])
-
-
-@pytest.fixture
-def runner_of(operator, kubectl):
-    started = []
-    yield lambda **flow: started.append(ScriptedRunner(operator, flow)) or started[-1]
-    for runner in started:
-        kubectl("delete", "crun", runner.name)
-        runner.process.kill()
-        runner.process.wait()
-        runner.lines.put(None)
-        runner.shutdown()
 
 
 @pytest.mark.parametrize("merge", ["manual", "never"])
@@ -162,3 +84,38 @@ def test_a_volume_with_unpushed_work_outlasts_retain_for(operator, runner_of):
     eventually(lambda: any(it["reason"] == "WorkNotPushed" for it in operator.events(runner.name)))
     operator.decide(runner.name, "merge")  # a further pass
     assert operator.released(runner.name)["status"]["runner"]["unpushed"]
+
+
+def test_the_operators_deadline_leaves_finally_its_own_timeout(operator, runner_of):
+    rounds = {"type": "loop", "times": 100, "do": [script("poll", "true", timeout="10s", retries=5)]}
+    runner = runner_of(timeout="1h", **{"finally": [rounds]})
+    runner.report()
+    runner.wait_until_heard()
+    runner.last_ordered(seconds_ago=2 * 3600)
+    runner.wait_until_heard()
+    assert runner.wait_until_heard()["status"]["phase"] == "Running"
+    runner.last_ordered(seconds_ago=3 * 3600)
+    operator.wait(runner.name, phase="Failed", reason="Timeout")
+
+
+def test_the_operators_deadline_leaves_each_check_and_repair_its_own_timeout(runner_of):
+    runner = runner_of(timeout="1h", repo={"url": "/unused"}, check="true", checkAttempts=4)
+    runner.report(delivery={"state": "Checking"})
+    runner.wait_until_heard()
+    runner.last_ordered(seconds_ago=(1 + 2 * 4 + 5) * 3600)
+    runner.wait_until_heard()
+    assert runner.wait_until_heard()["status"]["phase"] == "Running"
+
+
+def test_feedback_reopens_a_failed_run(operator, runner_of):
+    runner, wait = runner_of(), {"id": "failed", "actions": ["retry", "feedback"], "since": LONG_AGO}
+    runner.on_orders = lambda orders: runner.report(applied=[it["uid"] for it in orders if "uid" in it])
+    operator.kill()
+    failed = {"phase": "Failed", "finishedAt": timestamp(time.time()), "waits": [wait]}
+    patch = json.dumps({"status": failed})
+    operator.kubectl("patch", "crun", runner.name, "--subresource=status", "--type=merge", "-p", patch)
+    decision = {"run": runner.name, "action": "feedback", "comment": "Try the other way"}
+    operator.kubectl.apply(manifest("Decision", runner.name, decision))
+    operator.start()
+    assert operator.verdict(runner.name)["status"] == "True"
+    operator.wait(runner.name, phase="Running")

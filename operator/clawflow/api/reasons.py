@@ -17,7 +17,7 @@ class Reason(StrEnum):
     PENDING = "Pending", "It has not started: its dependencies, or a runner, are not ready."
     QUEUED = (
         "Queued",
-        "It waits for room: `parallelism`, a busy agent, `concurrency` or the pool's `maxRuns`.",
+        "It waits for room: `parallelism`, a busy agent, `concurrency`, the pool's `maxRuns` or its turn to merge.",
     )
     STARTED = "Started", "It has started."
     RUNNING = "Running", "It is at work."

@@ -220,7 +220,7 @@ class LiveTree:
         for task in status.get("tasks", []):
             if task["phase"] != "Pending":
                 self._say(task["id"], task["phase"], task.get("attempts"), _remark(task))
-        if status.get("phase") in ("Pending", "Waiting", "Suspended"):
+        if status.get("phase") in ("Pending", "Waiting", "Suspended") or status.get("reason") == "Queued":
             self._say("(run)", status["phase"], status.get("message"), status.get("message") or "")
 
     def _say(self, name: str, phase: str, state: object, remark: str) -> None:

@@ -113,7 +113,8 @@ class Desk:
     def reopens(self, report: Report) -> bool:
         """Whether the report follows from a Decision that lets a finished Run go on."""
         applied = report.progress.applied
-        return any(it.spec["action"] in ("retry", "skip") and it.uid in applied for it in self.under_way)
+        reopening = ("retry", "skip", "feedback")
+        return any(it.spec["action"] in reopening and it.uid in applied for it in self.under_way)
 
     async def bind(self, *, catching_up: bool) -> None:
         """Bind or refuse each new Decision. `catching_up`: status may lack what happened in our absence."""

@@ -4,7 +4,6 @@ admitted (pinning.py) -> queued (lines.py) -> Active (supervision.py) <-> Releas
 """
 
 import asyncio
-import itertools
 import math
 import time
 from weakref import WeakValueDictionary
@@ -18,6 +17,7 @@ from clawflow.controller import naming, notifications
 from clawflow.controller.decisions import Desk
 from clawflow.controller.keeper import Keeper
 from clawflow.controller.kube import Json
+from clawflow.controller.merge_lock import RESTORING, had_lock
 from clawflow.controller.notifications import NOTIFIED, Notification, notice_for
 from clawflow.controller.pinning import Never, NotYet, pin_run, pinned_brief, pool_for
 from clawflow.controller.placement import PoolRules
@@ -27,7 +27,6 @@ from clawflow.controller.store import Key
 from clawflow.controller.supervision import Supervision
 
 _LONGEST_PAUSE = 24 * 3600.0  # between tries to push what a finished Run could not
-_arrivals = itertools.count()
 _sweeps: set[asyncio.Task[None]] = set()
 _admissions: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
@@ -35,7 +34,6 @@ _admissions: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 class RunWorker(RunRecord):
     def __init__(self, shared: Shared, body: Json) -> None:
         super().__init__(shared, body)
-        self.rank = (self.metadata["creationTimestamp"], next(_arrivals))
         self.replaced_by: str | None = self.status.get("replacedBy")
         self.records_wanted: bool | None = None  # None: nothing to do about a reader of its volume
         self._supervision: Supervision | None = None
@@ -47,6 +45,8 @@ class RunWorker(RunRecord):
             shared.lines.hold(self._pool, self)
         if self.runner and not self.finished:
             shared.lines.hold(self._flow_line, self)
+        if had_lock(self):
+            shared.lines.hold(RESTORING, self)
         if "phase" in self.status and not self.active:
             self.lighten()
 
@@ -192,6 +192,9 @@ class RunWorker(RunRecord):
     def _leave_lines(self) -> None:
         self.shared.lines.leave(self._pool, self)
         self.shared.lines.leave(self._flow_line, self)
+        self.shared.lines.leave(RESTORING, self)
+        if self._supervision:
+            self._supervision.merge_lock.release()
 
     async def _activate(self, brief: wire.RunBrief | None, fields: Json) -> None:
         """Status says that there is a runner before there is one, so that none is ever forgotten."""

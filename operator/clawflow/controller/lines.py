@@ -1,4 +1,4 @@
-"""Who has a place and who is next: one line for each pool, and one for each Flow's `concurrency`.
+"""Who has a place and who is next: one line for each pool, each Flow's `concurrency` and each merge target.
 
 Lines live in memory only. After a restart each Run's status tells where it stood.
 """
@@ -68,6 +68,15 @@ class Lines:
         line = self._lines.get(name, Line())
         older = (other for other in (*line.holders, *line.waiting) if other.rank < member.rank)
         return sorted(older, key=lambda other: other.rank)
+
+    def first(self, name: Hashable) -> Member | None:
+        """A holder, or else whoever is next."""
+        line = self._lines.get(name, Line())
+        return next(iter(line.holders or line.waiting), None)
+
+    def wake_waiting(self, name: Hashable) -> None:
+        for member in self._lines.get(name, Line()).waiting:
+            member.wake()
 
     def has_queue(self, name: Hashable) -> bool:
         return name in self._lines and bool(self._lines[name].waiting)

@@ -1,5 +1,6 @@
 """A Run as the API server holds it, and the one place that writes its status."""
 
+import itertools
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -26,6 +27,7 @@ BYTES_PER_SECOND = 200_000
 _BULK = {"spec": ("flow", "inputs"), "status": ("tasks", "outputs", "result")}
 _TASK_TYPES = frozenset(task_models())
 _URGENT = ("phase", "waits", "delivery")
+_arrivals = itertools.count()
 
 
 class RunRecord(Worker):
@@ -34,6 +36,7 @@ class RunRecord(Worker):
 
     def __init__(self, shared: Shared, body: Json) -> None:
         super().__init__(shared, body)
+        self.rank = (self.metadata["creationTimestamp"], next(_arrivals))  # its place in any line
         self.shown_in: dict[str, int] = {}  # by wait: the resourceVersion that first had it
         self._whole = True
         self._written = 0.0

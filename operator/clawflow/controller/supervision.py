@@ -5,23 +5,25 @@ import time
 from clawflow.api import wire
 from clawflow.api.base import format_duration, seconds_of, timestamp
 from clawflow.api.binding import publish_order
-from clawflow.api.flow import FlowSpec
 from clawflow.api.reasons import Reason
-from clawflow.api.tasks import TURN_TIMEOUT, walk
+from clawflow.api.status import Delivery, PublishRequest
+from clawflow.controller.deadline import longest_unattended
 from clawflow.controller.decisions import Desk
 from clawflow.controller.keeper import Keeper
 from clawflow.controller.kube import Json
 from clawflow.controller.link import Feed
+from clawflow.controller.merge_lock import MergeLock
 from clawflow.controller.placement import Blocked, Launch, Refused
 from clawflow.controller.publishing import Publication
 from clawflow.controller.reports import Report
 from clawflow.controller.run_record import RunRecord
+from clawflow.controller.worker import clipped
+from clawflow.publisher.locking import target_of
 
 LINGER = 1.0  # an answer that comes at once finds the runner still there
 SOON = 30.0  # a timer this near is not worth a new runner
 CATCH_UP = 10.0  # for a runner to be heard, before the operator acts on status alone
 CANCEL_GRACE = 60.0
-TIMEOUT_GRACE = 300.0
 
 
 class Supervision:
@@ -35,6 +37,11 @@ class Supervision:
         self._announced: int = run.runner.get("transitions", 0)
         self._publication: Publication | None = None
         self._idle_since: float | None = None
+        stored = run.status.get("delivery")
+        self._delivery = (
+            Delivery.model_validate(stored, extra="ignore") if stored else None
+        )  # as last reported
+        self.merge_lock = MergeLock(run, target_of(brief.flow.repo, self._delivery))
 
     @property
     def catching_up(self) -> bool:
@@ -42,6 +49,7 @@ class Supervision:
 
     def close(self) -> None:
         self.keeper.hang_up()
+        self.merge_lock.release()
         if self._publication:
             self._publication.abandon()
 
@@ -61,7 +69,9 @@ class Supervision:
                 return True
             case Blocked() if not run.finished:
                 await run.say(run.status["phase"], obstacle.reason, obstacle.message, runner=self._runner())
-        feed = keeper.feed
+        if feed := keeper.feed:
+            self._follow_request(feed, control, desk)
+        self._take_turn(control)
         report = feed and await self._record(feed, desk, at_once=bool(desk.under_way))
         if await self._overdue(control, obstacle):
             await desk.refuse_all("the Run has ended")
@@ -101,6 +111,8 @@ class Supervision:
                 run.announce([transition])
         if report is None:
             return None
+        if run.finished and desk.reopens(report):
+            run.wake()  # the report may have a request to publish, which a finished Run is not granted
         if run.finished and not desk.reopens(report):
             await run.write()  # a finished Run stays finished, whatever a runner says
         elif not await run.record(self._explained(report), self._runner(), at_once=at_once):
@@ -112,15 +124,18 @@ class Supervision:
         return report
 
     def _explained(self, report: Report) -> Report:
-        newer = self._run.status.get("replacedBy")
-        if not newer or report.fields["phase"] != "Cancelled":
+        """The report, with a reason that only the operator knows."""
+        newer, phase = self._run.status.get("replacedBy"), report.fields["phase"]
+        if newer and phase == "Cancelled":
+            why = {"reason": Reason.REPLACED.value, "message": f"replaced by Run {newer}"}
+        elif phase == "Running" and (queued := self.merge_lock.waiting_message):
+            why = {"reason": Reason.QUEUED.value, "message": clipped(queued)}
+        else:
             return report
-        why = {"reason": Reason.REPLACED.value, "message": f"replaced by Run {newer}"}
         return Report(report.progress, report.fields | why, report.size)
 
     async def _give_orders(self, feed: Feed, control: wire.Control, desk: Desk) -> bool:
         """Says whether there were any."""
-        self._follow_request(feed, control, desk)
         outcome = self._publication.outcome if self._publication else None
         if outcome and await feed.order(outcome):
             self._publication = None
@@ -139,24 +154,43 @@ class Supervision:
 
     def _follow_request(self, feed: Feed, control: wire.Control, desk: Desk) -> None:
         """Carry out the runner's request to publish, for as long as it has one."""
-        if not feed.report:
+        if not feed.report or feed.failure:
             return
         status = feed.report.progress.status
-        request = (
-            status.delivery.request if status.delivery and status.delivery.state == "Publishing" else None
-        )
-        if self._publication and self._publication.id != (request and request.id):
-            self._publication.abandon()
+        self._delivery = status.delivery
+        request, halted = self._request, control.cancel or control.suspend or self._run.finished
+        if (old := self._publication) and (old.id != (request and request.id) or (halted and old.due)):
+            old.abandon()
             self._publication = None
-        if request and not (self._publication or control.cancel or self._run.finished):
+        if request and not (self._publication or halted):
             order = publish_order(self._brief.flow, status, desk.merges)
             self._publication = Publication(self._run, order, lambda: self.keeper.link)
+
+    @property
+    def _request(self) -> PublishRequest | None:
+        return self._delivery.request if self._delivery and self._delivery.state == "Publishing" else None
+
+    def _take_turn(self, control: wire.Control) -> None:
+        """Take, keep or give up the target's lock, and start an attempt to publish if one is due and may be."""
+        lock, publication, away_since = self.merge_lock, self._publication, self.keeper.away_since
+        target = target_of(self._brief.flow.repo, self._delivery)
+        halted = control.cancel or control.suspend or self._run.finished
+        if publication and publication.in_flight_since:
+            lock.expire(None)
+            return
+        lock.expire(away_since or (publication.failing_since if publication else None))
+        due = publication and publication.due and not halted and not away_since
+        if halted or not target or not (due or lock.held):
+            lock.release()
+        if publication and due and (not target or lock.acquire(target)):
+            publication.proceed()
 
     def _only_waits(self, report: Report, crowded: bool) -> bool:
         wake_at = report.progress.status.wake_at
         if (
             not report.progress.idle
             or self._publication
+            or self.merge_lock.held
             or (wake_at and seconds_of(wake_at) < time.time() + SOON)
         ):
             self._idle_since = None
@@ -174,16 +208,13 @@ class Supervision:
             if never_began or run.reached(away_since + CANCEL_GRACE):
                 await run.end("Cancelled", Reason.CANCELLED, "cancelled while it had no runner")
                 return True
-        if flow.timeout and "startedAt" in run.status and not self._publication and not self.catching_up:
+        # A Run that asks to publish waits for the operator, whose answer is an order and restarts the clock.
+        if flow.timeout and "startedAt" in run.status and not self._request and not self.catching_up:
             since = max(seconds_of(self._ordered_at), seconds_of(run.status["startedAt"]))
-            if run.reached(since + flow.timeout + _time_for_finally(flow) + TIMEOUT_GRACE):
+            if run.reached(since + longest_unattended(flow, flow.timeout)):
                 limit = format_duration(flow.timeout)
                 await run.end(
                     "Failed", Reason.TIMEOUT, f"its runner went on past the Flow's timeout of {limit}"
                 )
                 return True
         return False
-
-
-def _time_for_finally(flow: FlowSpec) -> float:
-    return sum(task.timeout or flow.defaults.timeout or TURN_TIMEOUT for task in walk(flow.finally_))

@@ -10,14 +10,18 @@ from typing import Any
 from clawflow.api import binding
 from clawflow.api.base import API_VERSION, seconds_of, timestamp
 from clawflow.api.conditions import run_conditions
+from clawflow.api.reasons import Reason
 from clawflow.api.run import DecisionSpec
 from clawflow.api.status import Binding, RunProgress
 from clawflow.api.wire import Publish
+from clawflow.local.merge_lock import FileMergeLock
+from clawflow.publisher.locking import target_of
 from clawflow.runner.engine import Engine
 
 Json = dict[str, Any]
 
 _REDRAW_SECONDS = 0.1
+_LOCK_POLL_SECONDS = 0.1
 _WORTH_WAITING = 60.0  # for a question that nobody is here to answer, but that ends by itself
 
 
@@ -25,6 +29,7 @@ class OneShot:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._bindings = engine.run.folder.root / "decisions"  # stored, so that a merge outlives a crash
+        self._merge_lock = FileMergeLock(engine.planner.brief.name)
 
     def run_object(self) -> Json:
         """The Run as the API server would hold it, but with its outputs and result whole."""
@@ -32,6 +37,8 @@ class OneShot:
         brief, status = engine.planner.brief, engine.view.status()
         whole = {"outputs": engine.planner.course.outputs, "result": engine.planner.ledger.result}
         status |= {name: engine.run.mask.data(value) for name, value in whole.items() if value}
+        if queued := self._merge_lock.waiting_message:
+            status |= {"reason": Reason.QUEUED.value, "message": queued}
         status |= {
             "flow": brief.flow_name,
             "conditions": run_conditions(status, status.get("finishedAt") or status["startedAt"]),
@@ -63,10 +70,11 @@ class OneShot:
         try:
             while not (engine.idle and (planner.finished or self._needs_a_person(attended))):
                 seq = engine.journal.length
-                if planner.course.deliverer.publishing:
-                    await self._publish()
+                if engine.run.flow.repo:
+                    await self._follow_delivery(show)
                 await engine.changed(seq)
         finally:
+            self._merge_lock.release()
             if drawing:
                 drawing.cancel()
 
@@ -88,10 +96,28 @@ class OneShot:
     def _status(self) -> RunProgress:
         return RunProgress.model_validate(self.engine.view.status())
 
-    async def _publish(self) -> None:
+    async def _follow_delivery(self, show: Callable[[Json], None] | None) -> None:
+        began = time.process_time()
+        if self.engine.view.status().get("delivery"):
+            await self._publish(show)
+        else:
+            # However fast the tasks go, building their status takes a twentieth of the time at most.
+            await asyncio.sleep(min(20 * (time.process_time() - began), 1))
+
+    async def _publish(self, show: Callable[[Json], None] | None) -> None:
+        """Carry out the Run's request to publish, if it has one, and hold its target's lock while it merges."""
         from clawflow.publisher.local import Publisher
 
         status, engine = self._status(), self.engine
+        target = target_of(engine.run.flow.repo, status.delivery)
+        if not target:
+            self._merge_lock.release()
+        if not (status.delivery and status.delivery.state == "Publishing" and status.delivery.request):
+            return
+        while target and not self._merge_lock.acquire(target):
+            if show:
+                show(self.run_object())
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
         merges = {
             file.name: Binding.model_validate_json(file.read_text()) for file in self._bindings.glob("*")
         }
