@@ -78,14 +78,16 @@ async def test_nothing_is_pushed_to_an_empty_repository(benches, tmp_path):
 
 @pytest.mark.parametrize("kind", ["github", "gitlab"])
 async def test_for_a_pull_request_the_forge_must_be_found_and_take_the_token(benches, repo, forge, kind):
-    async def run_with(token=forge.password, **settings):
-        await run(await benches(repo, url=forge.url_of(repo), token=token, merge="pullRequest", **settings))
+    async def run_with(**settings):
+        url, token = forge.url_of(repo), forge.password
+        await run(await benches(repo, url=url, token=token, merge="pullRequest", **settings))
 
     await run_with(pull_request={"forge": kind})
     with pytest.raises(PublisherError, match=r"repo\.pullRequest\.forge: say whether"):
         await run_with()
-    with pytest.raises(PublisherError, match=r"401.*Bad credentials"):
-        await run_with("expired", pull_request={"forge": kind})
+    forge.mishaps.append((403, {"message": "Resource not accessible by personal access token"}))
+    with pytest.raises(PublisherError, match=r"403.*Resource not accessible"):
+        await run_with(pull_request={"forge": kind})
     forge.mishaps.append((429, {}, {"Retry-After": "600"}))
     await run_with(pull_request={"forge": kind})
     assert (forge.pulls, repo.branches()) == ([], ["main"])

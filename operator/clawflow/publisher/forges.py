@@ -27,6 +27,7 @@ T = TypeVar("T")
 # GitLab denies that a branch exists until it has processed the push, which has been seen to take 37 s.
 BRANCH_PATIENCE = 60.0
 
+PAGE_SIZE = 100
 _TITLE_LIMIT = 240
 _BODY_LIMIT = 60_000
 # The first two serve SSH on port 443, and so no API.
@@ -93,7 +94,8 @@ class _Forge(ABC):
     async def pages(self, path: str, query: dict[str, str]) -> AsyncIterator[Any]:
         """Every item of a list. A page is asked for by its number, so that no link can lead the token away."""
         for page in itertools.count(1):
-            response = await self._request("GET", path, params=query | {"per_page": 100, "page": page})
+            paging = {"page": page, "per_page": PAGE_SIZE, "limit": PAGE_SIZE}  # `limit` is Gitea's word
+            response = await self._request("GET", path, params=query | paging)
             items = response.json()
             if not isinstance(items, list):
                 raise TypeError("not a list")

@@ -17,12 +17,15 @@ MESSAGE = "preflight: Check that the remote takes this Run's commits"
 
 async def probe(mirror: Mirror, prefix: str, repo: Repo) -> None:
     """Raises PublisherError, with the remote's words. It leaves nothing behind that it can delete."""
+    branch, heads = prefix + BRANCH, await mirror.heads()
     if repo.merge == "pullRequest":
         from clawflow.publisher import forges  # httpx is slow to import, and most Runs never need it
 
+        if mirror.branch not in heads:
+            problem = f"a pull request needs the branch {mirror.branch}; push a first commit to it"
+            raise mirror.error("Denied", problem)
         with contextlib.suppress(RateLimited):  # that will have passed by the time there is a result
             await forges.verify(mirror.address, mirror.credentials, repo.pull_request)
-    branch, heads = prefix + BRANCH, await mirror.heads()
     if mirror.branch not in heads:
         # The first branch that is pushed to an empty repository becomes its default branch.
         await mirror.rehearse(branch, await _empty_commit(mirror))
