@@ -47,6 +47,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Upkeep": {
         "doctor": ("doctor:doctor", "Check this machine and the cluster, or make a support bundle"),
+        "prune": ("prune:prune", "Delete the branches that finished Runs left in a repository"),
         "mcp": ("mcp:mcp", "Serve Flows to an MCP client"),
         "completion": ("completion:completion", "Print the completion script for a shell"),
     },

@@ -27,6 +27,9 @@ class Journal:
         """Held until this process ends. Raises BlockingIOError if another holds it and we don't `wait`."""
         fcntl.flock(self._file.descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
+    def close(self) -> None:
+        self._file.close()
+
     def read(self) -> Iterator[Event]:
         for line in self._file.read():
             try:
