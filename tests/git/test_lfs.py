@@ -8,6 +8,7 @@ import pytest
 
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.lfs import object_path
+from clawflow.runner.git.leaks import Guard
 from tests.support.repos import Repo, commit_files, git, write_files
 from tests.support.stores import LFS_ATTRIBUTES, developer_clone, lfs_pointer
 
@@ -118,3 +119,16 @@ async def test_git_lfs_is_fetched_only_for_a_repository_that_uses_it(
     assert not shutil.which("git-lfs")
     run = await stores(repo.url)
     assert (await run.workspace() / "data.bin").read_text() == "one"
+
+
+async def test_a_secret_in_an_lfs_file_is_found_unless_the_repository_has_it(stores, repo, developer):
+    commit_files(developer, {"data.bin": "a-public-long-name"})
+    git(developer, "push", "-q")
+    run = await stores(repo.url)
+    work, base = await run.workspace(), run.store.base
+    guard = Guard({"a-made-up-password": "the password", "a-public-long-name": "the name"})
+    write_files(work, {"leak.bin": "is a-made-up-password", "fine.bin": "is a-public-long-name"})
+    assert await guard.in_commits(run.store.git, await run.commit(work), base) == "the password"
+    leak = await guard.withhold(run.git_in(work), base)
+    assert leak.message == "leak.bin cannot be committed, since it holds the password"
+    assert await run.git_in(work)("diff", "--cached", "--name-only", base) == "fine.bin"

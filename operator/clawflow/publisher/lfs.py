@@ -2,17 +2,19 @@
 
 import asyncio
 import hashlib
+import mmap
+import os
 import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from clawflow import toolchain
 from clawflow.publisher.exchange import Pointer, PublisherError
-from clawflow.publisher.gitcli import Git, printable
+from clawflow.publisher.gitcli import Git
 from clawflow.replacing import replacing
 
 _POINTER_LIMIT = 1024  # a pointer is smaller than this many bytes
@@ -28,6 +30,20 @@ def object_path(repository: Path, oid: str) -> Path:
 
 def missing(repository: Path, pointers: Iterable[Pointer]) -> list[Pointer]:
     return [pointer for pointer in pointers if not object_path(repository, pointer.oid).exists()]
+
+
+def has_content(repository: Path) -> bool:
+    return (repository / "lfs" / "objects").exists()
+
+
+def search(repository: Path, pointers: Iterable[Pointer], lines: Collection[str]) -> set[tuple[str, str]]:
+    """Each path and line, for the `lines` that are in the content which `repository` has of these files."""
+    found: set[tuple[str, str]] = set()
+    for pointer in pointers:
+        if (path := object_path(repository, pointer.oid)).is_file() and path.stat().st_size:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                found |= {(pointer.path, line) for line in lines if content.find(os.fsencode(line)) >= 0}
+    return found
 
 
 def copy_verified(source: Path, repository: Path, pointer: Pointer) -> bool:
@@ -97,4 +113,8 @@ async def _parse(git: Git, files: list[tuple[str, str]]) -> list[Pointer]:
     """The pointers among these paths and blobs."""
     blobs = await git.read_objects(blob for _, blob in files)
     matches = ((path, _POINTER.fullmatch(blobs[blob])) for path, blob in files)
-    return [Pointer(path=printable(path), oid=m[1].decode(), size=int(m[2])) for path, m in matches if m]
+    return [Pointer(path=_as_text(path), oid=m[1].decode(), size=int(m[2])) for path, m in matches if m]
+
+
+def _as_text(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")

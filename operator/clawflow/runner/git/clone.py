@@ -72,7 +72,7 @@ async def send(
     """Have the publisher set `branches`, sending it the commits beyond `known` and their LFS content."""
     refs = {f"refs/clawflow/{name}": commit for name, commit in branches.items()}
     await git("update-ref", "--stdin", stdin="".join(f"update {r} {c}\n" for r, c in refs.items()))
-    uses_lfs = home is None and (git.directory / "lfs" / "objects").exists()
+    uses_lfs = home is None and lfs.has_content(git.directory)
     pointers = await lfs.pointers_added(git, refs, known) if uses_lfs else []
     content = sorted(filter(Path.exists, {lfs.object_path(git.directory, it.oid) for it in pointers}))
     with tempfile.TemporaryDirectory(dir=git.directory) as scratch:

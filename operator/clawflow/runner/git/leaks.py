@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from clawflow.api.reasons import Reason
 from clawflow.fingerprints import Fingerprint
 from clawflow.masking import SHORTEST_LINE, longest_line
+from clawflow.publisher import lfs
+from clawflow.publisher.exchange import Pointer
 from clawflow.publisher.gitcli import Git, GitError, name_files
 from clawflow.runner.attempt import TaskFailure
 from clawflow.showing import listed
@@ -40,7 +42,11 @@ class Guard:
         beyond = "".join(f"^{commit}\n" for commit in (start, *clean))
         log = await git("log", "-m", "-U0", "--text", "--no-textconv", tip, "--stdin", stdin=beyond)
         await self._recover_lines(log)
-        return self._named(await self._new(git, start, {line for line in self._names if line in log}))
+        found = {line for line in self._names if line in log}
+        if lfs.has_content(git.directory):
+            added = await lfs.pointers_added(git, [tip], [start, *clean])
+            found |= {line for _, line in await self._search_lfs(git, added)}
+        return self._named(await self._new(git, start, found))
 
     async def withhold(self, git: Git, start: str) -> Leak | None:
         """Take the files that have a Secret out of the index, and say which."""
@@ -57,6 +63,9 @@ class Guard:
             return None
         only = [f":(literal){path}" for path in changed] if len(changed) <= _NAMED_FILES else []
         found = await _search(git, set(self._names), "--cached", "--", *only)
+        if lfs.has_content(git.directory):
+            staged, names = await lfs.pointers_in(git, await git("write-tree")), set(changed)
+            found |= await self._search_lfs(git, [pointer for pointer in staged if pointer.path in names])
         if not (new := await self._new(git, start, {line for _, line in found})):
             return None
         paths = sorted({path for path, line in found if line in new})
@@ -83,7 +92,14 @@ class Guard:
         return listed(sorted(self._names[line] for line in lines))
 
     async def _new(self, git: Git, start: str, lines: set[str]) -> set[str]:
-        return lines and lines - {line for _, line in await _search(git, lines, start)}
+        new = lines and lines - {line for _, line in await _search(git, lines, start)}
+        if new and lfs.has_content(git.directory):
+            new -= {line for _, line in await self._search_lfs(git, await lfs.pointers_in(git, start))}
+        return new
+
+    async def _search_lfs(self, git: Git, pointers: list[Pointer]) -> set[tuple[str, str]]:
+        """Git sees only the pointer of an LFS file, but its content is pushed too."""
+        return await asyncio.to_thread(lfs.search, git.directory, pointers, list(self._names))
 
 
 async def _search(git: Git, lines: set[str], *where: str) -> set[tuple[str, str]]:
