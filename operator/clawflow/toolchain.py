@@ -68,9 +68,7 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
 
 def fetch(*specs: str) -> Path:
     """Return a prefix (with `bin/`) that holds these conda-forge packages, such as `nodejs==24.16.0`."""
-    label = re.sub(r"[^\w.]+", "-", specs[0])
-    digest = hashlib.sha256(repr((sorted(specs), sys.platform, platform.machine())).encode()).hexdigest()
-    return cached(f"conda/{label}-{digest[:8]}", lambda prefix: _install(specs, prefix))
+    return cached(f"conda/{_prefix_name(specs)}", lambda prefix: _install(specs, prefix))
 
 
 def program(name: str) -> Path:
@@ -85,10 +83,25 @@ def ensure_on_path(*names: str) -> None:
             os.environ["PATH"] = f"{_alone(name)}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
 
 
+def path_with(name: str, path: str) -> str:
+    """A PATH on which a program will be found once `ensure_on_path` has fetched it, if `path` lacks it."""
+    return path if shutil.which(name, path=path) else f"{path}{os.pathsep}{cache_dir() / _alone_name(name)}"
+
+
 def _alone(name: str) -> Path:
     """A folder with just this program, so that its package's openssl or perl hide none of the user's."""
     path = program(name)
-    return cached(f"bin/{path.parents[1].name}-{name}", lambda folder: (folder / name).symlink_to(path))
+    return cached(_alone_name(name), lambda folder: (folder / name).symlink_to(path))
+
+
+def _alone_name(name: str) -> str:
+    return f"bin/{_prefix_name((PACKAGES[name],))}-{name}"
+
+
+def _prefix_name(specs: tuple[str, ...]) -> str:
+    label = re.sub(r"[^\w.]+", "-", specs[0])
+    digest = hashlib.sha256(repr((sorted(specs), sys.platform, platform.machine())).encode()).hexdigest()
+    return f"{label}-{digest[:8]}"
 
 
 def _git_version() -> tuple[int, ...]:

@@ -1,9 +1,14 @@
 """Private repositories on a real Gitea."""
 
+import base64
+import json
+import os
+
 import pytest
 
 from clawflow.publisher.exchange import PublisherError
-from tests.support.repos import commit_files, git
+from tests.support.repos import commit_files, git, write_files
+from tests.support.sshd import ssh_programs, ssh_server
 from tests.support.stores import LFS_ATTRIBUTES, developer_clone, lfs_pointer, record_submodule
 
 
@@ -58,3 +63,21 @@ async def test_an_lfs_server_on_another_host_never_gets_the_credential(
     gitea.api("PATCH", f"/repos/{gitea.project(url)}", {"private": False})
     run = await stores(git_server.url_of(repo), secret=gitea.secret)
     assert (await run.workspace() / "data.bin").read_text() == "content"
+
+
+@pytest.mark.usefixtures("git_lfs")
+async def test_over_ssh_the_key_opens_submodules_and_the_lfs_server(
+    stores, gitea, repo, tmp_path, monkeypatch
+):
+    # A forge's SSH server has this command, which says where LFS content is and how to sign in there.
+    login = base64.b64encode(f"{gitea.username}:{gitea.token}".encode()).decode()
+    answer = {"href": f"{gitea.create()}/info/lfs", "header": {"Authorization": f"Basic {login}"}}
+    write_files(tmp_path, {"bin/git-lfs-authenticate": f"#!/bin/sh\necho '{json.dumps(answer)}'"})
+    (tmp_path / "bin/git-lfs-authenticate").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ssh_programs()}:{tmp_path}/bin")
+    record_submodule(repo.url, "vendor", "../shop.git", repo.head())
+    with ssh_server(tmp_path) as (server, secret):
+        first = await stores(f"{server}{repo.path}", secret=secret)
+        await first.merge(await first.result(LFS_ATTRIBUTES | {"data.bin": "content"}))
+        work = await (await stores(f"{server}{repo.path}", secret=secret)).workspace()
+    assert (work / "data.bin").read_text() == "content" and (work / "vendor/README.md").exists()

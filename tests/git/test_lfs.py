@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from clawflow import toolchain
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.lfs import object_path
 from clawflow.runner.git.leaks import Guard
@@ -115,10 +116,12 @@ async def test_git_lfs_is_fetched_only_for_a_repository_that_uses_it(
     programs.mkdir()
     (programs / "git").symlink_to(shutil.which("git"))
     monkeypatch.setenv("PATH", str(programs))
+    tasks_path = toolchain.path_with("git-lfs", str(programs))
     await stores(plain.url)
     assert not shutil.which("git-lfs")
     run = await stores(repo.url)
     assert (await run.workspace() / "data.bin").read_text() == "one"
+    assert shutil.which("git-lfs", path=tasks_path) == shutil.which("git-lfs")
 
 
 async def test_a_secret_in_an_lfs_file_is_found_unless_the_repository_has_it(stores, repo, developer):

@@ -204,3 +204,18 @@ async def test_the_publisher_guards_the_remote_over_http(stores, repo):
     repo.hook("pre-receive", "echo Read-only >&2; exit 1")
     with pytest.raises(PublisherError, match="Read-only"):
         await run.exchange.probe()
+
+
+async def test_tags_may_be_many_and_odd_and_may_move(stores, repo):
+    head, blob = repo.head(), repo.head("main:README.md")
+    lines = [f"{head} refs/tags/v{number}\n".encode() for number in range(3000)]
+    (repo.path / "packed-refs").write_bytes(b"".join(lines) + f"{head} refs/tags/".encode() + b"\xff\n")
+    repo.git("tag", "key", blob)
+    run = await stores(repo.url, http=True)
+    tip = repo.commit({"later": "1"})
+    repo.git("tag", "-d", "v1")
+    repo.git("tag", "v1/final")
+    repo.git("tag", "-f", "v2")
+    await run.store.refresh()
+    work = await run.workspace()
+    assert git(work, "rev-parse", "v1/final", "v2", "v2999", "key").split() == [tip, tip, head, blob]

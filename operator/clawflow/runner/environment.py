@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from clawflow import toolchain
 from clawflow.api.env import HasEnv, Mount, read_mounted
 from clawflow.api.reasons import Reason
 from clawflow.api.secret_values import SecretValues
@@ -24,7 +25,8 @@ KIND_NAMES = {"secrets": "Secret", "configmaps": "ConfigMap"}
 def _inherited() -> dict[str, str]:
     """A runner that cron, systemd or a container started may lack these, and programs count on them."""
     return {
-        "PATH": os.environ.get("PATH") or "/usr/local/bin:/usr/bin:/bin",
+        # Whether git-lfs must be fetched is known only after the clone.
+        "PATH": toolchain.path_with("git-lfs", os.environ.get("PATH") or "/usr/local/bin:/usr/bin:/bin"),
         "USER": os.environ.get("USER") or _user_name(),
         "LANG": os.environ.get("LANG") or "C.UTF-8",
     }
