@@ -94,3 +94,19 @@ async def test_the_publisher_refuses_only_what_the_remote_does_not_have_yet(benc
     await enforce(bench.mirror, SMALL, [repaired], bench.prefix)
     with pytest.raises(PublisherError, match=r"repo\.protect"):
         await enforce(bench.mirror, SMALL, [bench.commit({WORKFLOW: None})], bench.prefix)
+
+
+@pytest.mark.parametrize("other_parent", ["the Run's work", "an old commit", "an empty root"])
+async def test_the_publisher_refuses_a_merge_that_undoes_a_protected_change(bench, repo, other_parent):
+    old = repo.commit({WORKFLOW: "weak"})
+    work = bench.commit({"a": "1"}, on=old)
+    bench.git("push", "-q", "origin", f"HEAD:refs/heads/{bench.prefix}result")
+    fixed = repo.commit({WORKFLOW: "fixed"})
+    bench.git("fetch", "-q")
+    root = bench.git("commit-tree", bench.git("hash-object", "-wt", "tree", "/dev/null"), "-m", "Empty")
+    side = {"the Run's work": work, "an old commit": old, "an empty root": root}[other_parent]
+    bench.git(
+        "checkout", "-q", bench.git("commit-tree", f"{side}^{{tree}}", "-p", side, "-p", fixed, "-m", "Ours")
+    )
+    with pytest.raises(PublisherError, match=f"repo.protect forbids changing {WORKFLOW}"):
+        await enforce(bench.mirror, SMALL, [bench.hand_over()])

@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from clawflow.api.repo import Repo, format_size
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.gitcli import Git, name_files
+from clawflow.publisher.merging import independent, merge_preferring
 from clawflow.publisher.mirror import Mirror
 
 
@@ -54,7 +55,7 @@ async def enforce(mirror: Mirror, repo: Repo, commits: list[str], prefix: str | 
     """
     # The remote is asked only when there seems to be a violation, so most pushes cost no extra call.
     known = [mirror.base] if mirror.base else []
-    if not await history_violations(mirror.git, repo, commits, known):
+    if not await _push_violations(mirror.git, repo, commits, known):
         return
     heads = await mirror.heads()
     known += heads.values()
@@ -63,8 +64,33 @@ async def enforce(mirror: Mirror, repo: Repo, commits: list[str], prefix: str | 
         relevant = branch == mirror.branch or (prefix and branch.startswith(prefix))
         if relevant and not await mirror.git.resolve(commit):
             known += filter(None, [await mirror.tip(branch)])
-    if found := await history_violations(mirror.git, repo, commits, known):
+    if found := await _push_violations(mirror.git, repo, commits, known):
         raise PublisherError("Refused", "; ".join(violation.message for violation in found))
+
+
+async def _push_violations(git: Git, repo: Repo, tips: list[str], known: list[str]) -> list[Violation]:
+    found = await history_violations(git, repo, tips, known)
+    if found or not repo.protect or not await _walk(git, tips, known, "--merges", "--max-count=1"):
+        return found
+    # A merge can undo a change to a protected file by taking the version of its other parent.
+    paths = [path for tip in await independent(git, tips) for path in await _net_changes(git, tip, known)]
+    return list(_protected(repo, [Change(path, False, 0) for path in paths]))
+
+
+async def _net_changes(git: Git, tip: str, known: list[str]) -> list[str]:
+    """The paths in which `tip` differs from a plain merge of the known commits that it is built on."""
+    walked = await _walk(git, [tip], known, "--boundary")
+    if not (bases := await independent(git, [line[1:] for line in walked.split() if line.startswith("-")])):
+        return []
+    merged, *others = bases
+    for other in others:
+        merged = await git.commit_tree(await merge_preferring(git, merged, other), [merged, other], "Compare")
+    return await git.paths("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", merged, tip)
+
+
+async def _walk(git: Git, tips: list[str], known: list[str], *flags: str) -> str:
+    revisions = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
+    return await git("rev-list", *flags, "--ignore-missing", "--stdin", stdin=revisions)
 
 
 def _protected(repo: Repo, changes: list[Change]) -> Iterator[Violation]:
@@ -120,9 +146,7 @@ class _Entry:
 
 
 async def _changes_by_commit(git: Git, tips: list[str], known: list[str]) -> list[list[Change]]:
-    walk = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
-    listed = await git("rev-list", "--ignore-missing", "--stdin", stdin=walk)
-    if not listed:
+    if not (listed := await _walk(git, tips, known)):
         return []
     flags = ("-r", "-c", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
     commits = _parse_raw(await git("diff-tree", "--stdin", *flags, stdin=listed + "\n"))
