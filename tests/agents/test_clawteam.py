@@ -28,15 +28,6 @@ async def team(tmp_path):
     processes.sweep(uid)
 
 
-@pytest.fixture
-def checkout(tmp_path):
-    path = tmp_path / "checkout"
-    subprocess.run(["git", "init", "-q", path], check=True)
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.test"]
-    subprocess.run(["git", "-C", path, *identity, "commit", "-qm", "start", "--allow-empty"], check=True)
-    return path
-
-
 def shown(team, *args):
     argv = [team.folder / "bin" / "clawteam", "--json", *args]
     return json.loads(subprocess.run(argv, check=True, capture_output=True, cwd="/").stdout)
@@ -46,23 +37,24 @@ def fork_servers():
     return [p for p in psutil.Process().children() if p.cmdline()[-1:] == [calls.forkserver.__file__]]
 
 
-async def test_twelve_spawns_at_once_lose_no_member_worktree_or_window(team, checkout):
+async def test_twelve_spawns_at_once_lose_no_member_or_window(team):
     names = {f"agent-{index}" for index in range(12)}
-    await asyncio.gather(*(team.spawn(name, "custom", ["cat"], repo=checkout) for name in names))
+    for name in names:
+        team.worktree(name).mkdir(parents=True)
+    await asyncio.gather(*(team.spawn(name, "custom", ["cat"]) for name in names))
 
     assert {member["name"] for member in shown(team, "team", "status", "run")["members"]} == names | {"lead"}
-    worktrees = shown(team, "workspace", "list", "run", "--repo", checkout)["workspaces"]
-    assert {w["worktree_path"] for w in worktrees} == {str(team.worktree(name)) for name in names}
     assert set(json.loads((team.folder / "data/teams/run/spawn_registry.json").read_text())) == names
 
 
-async def test_spawning_again_keeps_the_worktree_and_spares_a_similar_name(team, checkout):
+async def test_spawning_again_keeps_the_worktree_and_spares_a_similar_name(team):
     for name in ("coder", "coder-2"):
-        await team.spawn(name, "custom", ["cat"], repo=checkout)
+        team.worktree(name).mkdir(parents=True)
+        await team.spawn(name, "custom", ["cat"])
     (team.worktree("coder") / "draft").write_text("unsaved")
     await team.tmux.close_window("coder")
     await team.tmux.close_window("coder")
-    await team.spawn("coder", "custom", ["cat"], repo=None)
+    await team.spawn("coder", "custom", ["cat"])
 
     assert (team.worktree("coder") / "draft").read_text() == "unsaved"
     attach = subprocess.run([team.folder / "bin" / "attach", "nobody"], capture_output=True, text=True)

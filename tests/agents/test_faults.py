@@ -99,7 +99,7 @@ def test_agents_have_a_pane_only_while_needed_and_none_after_a_stop(flows, cast)
 
 def test_a_worktree_that_a_crash_left_half_made_is_made_again(flows, cast, repo):
     made = "$HOME/../clawteam/data/workspaces/run"
-    leftovers = f"git branch clawteam/run/ann && git worktree add -q --lock -b clawteam/run/bob {made}/bob"
+    leftovers = f"mkdir -p {made}/ann/.git && git clone -q . {made}/bob && touch {made}/bob/stray"
     steps = [
         script("crash", f"{leftovers} && rm {made}/bob/README.md"),
         {"type": "log", "message": "so that no agent is started ahead of the script"},

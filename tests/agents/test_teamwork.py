@@ -23,7 +23,7 @@ def test_a_team_fans_out_joins_and_shows_on_the_board(flows, cast, repo):
     run = flows.run({"repo": on(repo), "agents": agents, "tasks": tasks}).succeeded()
 
     assert repo.files(repo.run_branch()) == ["README.md", "a.txt", "b.txt", "both.txt"]
-    assert run.output("peek") == "a\nb\nclawteam/run/ann"
+    assert run.output("peek") == "a\nb\nclawflow/agents/ann"
     assert run.status["result"] == "all-good"
     assert run.condition("stuck")["reason"] == "AgentReported"
 
@@ -64,7 +64,7 @@ def test_an_agent_resolves_a_conflict_or_the_task_fails(flows, cast, repo):
     assert "README.md" in cast.prompts("able")[0]
     assert run.output("resolved")["text"] == "both"
     assert run.condition("left")["reason"] == "MergeConflict"
-    assert len(cast.prompts("unable")) == 1
+    assert len(cast.prompts("unable")) == 3
 
 
 def test_llm_and_skill_tasks_see_upstream_work_and_commit_nothing(flows, cast, repo):

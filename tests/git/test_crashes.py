@@ -41,7 +41,7 @@ async def test_a_run_that_crashes_again_and_again_lands_the_same_files(rigs, tmp
     async def join():
         worktree = await rig.workspace.worktree("a")
 
-        async def resolve(files):
+        async def resolve(files, number):
             write_files(worktree.path, {"f": "both\n"})
 
         return await rig.task("a", "join", {"joined": "1"}, after=[one, two], resolve=resolve)

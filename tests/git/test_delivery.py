@@ -11,7 +11,7 @@ from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.gitcli import Git
 from clawflow.publisher.merging import independent
 from clawflow.runner.attempt import TaskFailure
-from clawflow.runner.git.worktree import branch_name
+from clawflow.runner.git.pusher import branch_name
 from tests.support.repos import Repo, git, write_files
 
 
@@ -37,8 +37,8 @@ async def test_delivering_again_gives_the_same_commit_and_after_feedback_a_later
     first = await rig.deliver(a, b)
     await rig.restart()
     assert await rig.deliver(a, b) == first
-    second = await rig.deliver(await rig.task("a", "feedback", {"a": "2"}), b)
-    assert repo.contains(first.commit, second.branch) and repo.read("a", second.branch) == "2"
+    second = await rig.deliver(await rig.task("a", "feedback", {"a": "2"}, [a]), b)
+    assert repo.contains(a, second.branch) and repo.read("a", second.branch) == "2"
 
 
 async def test_the_diff_for_reviewers_is_masked(rig):
@@ -58,7 +58,7 @@ async def test_the_diff_shows_the_undoing_of_what_the_target_gained_after_the_ru
     repo.commit({"fix": "important\n"})
     git(worktree.path, "pull", "-q", repo.url, "main")
     write_files(worktree.path, {"fix": None, "other": "1\n"})
-    await rig.deliver(await worktree.commit("one"))
+    await rig.deliver(await rig.finish(worktree, "one"))
     assert "-important" in rig.config.diff.read_text()
 
 
@@ -71,8 +71,8 @@ async def test_work_that_was_undone_is_no_change(rig, repo):
 
 async def test_a_conflict_between_tasks_names_the_files_and_keeps_the_branches(rig, repo):
     a, b = await rig.task("a", "one", {"f": "1"}), await rig.task("b", "two", {"f": "2"})
-    with pytest.raises(TaskFailure, match=r"conflict in f\. They are kept under clawflow/run-1/"):
-        await rig.deliver(a, b)
+    assert (await rig.deliver(a, b)).state == "Failed"
+    assert rig.fault["message"].endswith("conflict in f. They are kept under clawflow/run-1/")
     await rig.workspace.close()
     assert [repo.head(f"{rig.prefix}agents/{name}") for name in "ab"] == [a, b]
 
@@ -165,7 +165,7 @@ async def test_a_conflict_with_the_target_names_the_files_and_moves_nothing(rig,
     reviewed = await rig.result({"f": "run", "fine": "1"})
     colleague = repo.commit({"f": "colleague"})
     published = await rig.publish(reviewed)
-    assert published.reason == "MergeConflict"
+    assert published.reason == "TargetMoved"
     assert published.message == "the result conflicts with main in f. The work is on clawflow/run-1/result"
     assert (repo.head(), repo.head(rig.prefix + "result")) == (colleague, reviewed)
 

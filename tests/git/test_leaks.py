@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from clawflow.runner.git.leaks import Leak
+from clawflow.runner.git.committing import Refused
 from tests.agents.scripted import Cast, on, task
 from tests.support.flows import script, secret
 from tests.support.repos import Repo, git, write_files
@@ -33,7 +33,7 @@ async def test_a_file_with_a_secret_stops_the_commit_and_the_rest_is_still_kept(
     rig, repo, name, content, others
 ):
     innocent = {f"file-{number}": "1" for number in range(others + 1)}
-    with pytest.raises(Leak, match="since it holds the key") as leak:
+    with pytest.raises(Refused, match="since it holds the key") as leak:
         await rig.task("a", "one", {name: content, **innocent})
     assert "file-0" not in leak.value.message
     assert await rig.workspace.close() is None
@@ -49,18 +49,18 @@ async def test_a_secret_that_an_agent_committed_and_removed_is_not_in_history(ri
         write_files(worktree.path, files)
         git(worktree.path, "add", "-A")
         git(worktree.path, "commit", "-qm", "Mine")
-    delivery = await rig.deliver(await worktree.commit("one"))
+    delivery = await rig.deliver(await rig.finish(worktree, "one"))
     assert repo.files(delivery.branch) == ["README.md", "code", "conf"]
     assert KEY.encode() not in everything_in(repo)
 
 
 async def test_a_secret_that_was_committed_between_two_tasks_is_not_in_history(rig, repo):
-    async with rig.workspace.script("unasked", []) as place:
+    async with rig.scripting("unasked", []) as place:
         write_files(place.path, {"conf": KEY})
         git(place.path, "add", "-A")
         git(place.path, "commit", "-qm", "Mine")
-    with pytest.raises(Leak, match="a commit of its own that holds the key"):
-        await rig.script("later", {"code": "1"}, commit="Add code")
+    later = await rig.script("later", {"code": "1"}, commit="Add code")
+    assert await rig.files(later.commit) == ["README.md", "code"]
     assert await rig.workspace.close() is None
     assert KEY.encode() not in everything_in(repo)
 

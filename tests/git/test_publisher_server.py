@@ -40,7 +40,7 @@ async def served(rigs, repo, tmp_path):
     }
     process = subprocess.Popen([sys.executable, "-m", "clawflow.publisher"], env=env)
     rig.publisher = PublisherClient(f"http://127.0.0.1:{port + 1}")
-    rig.workspace = Workspace(rig.root / "run", rig.publisher)
+    rig.workspace = Workspace(rig.root / "run", rig.publisher, rig.config.repo)
     yield rig, port
     process.terminate()
     assert await asyncio.to_thread(process.wait) == 0

@@ -68,7 +68,7 @@ def test_a_task_that_may_fail_leaves_nothing_in_the_result(flows, repo):
 def test_an_agent_is_asked_to_resolve_a_conflict_and_without_one_the_files_are_named(flows, repo):
     tasks = [turn("one", "a", "echo 1 > f"), turn("two", "b", "echo 2 > f")]
     remote = {"url": repo.url, "merge": "auto"}
-    run = flows.run(flow(remote, tasks, "ab"))
+    run = flows.run(flow(remote, tasks, "ab", checkAttempts=1))
     assert (run.phase, run.reason) == ("Failed", "MergeConflict") and "conflict in f" in run.message
 
     spec = flow(remote, [*tasks, turn("join", "c", "Go on.", "one", "two")], "ab")

@@ -20,7 +20,7 @@ async def test_files_last_from_step_to_step_and_only_a_scripts_own_edits_are_com
 async def test_a_repository_that_an_earlier_script_cloned_stays_out_of_the_commit(rig):
     place = await rig.script("clone", {"theirs/a": "1"})
     git(place.path / "theirs", "init", "-q")
-    async with rig.workspace.script("keep", [], commit="Keep") as place:
+    async with rig.scripting("keep", [], commit="Keep") as place:
         write_files(place.path, {"ours/b": "1"})
         git(place.path / "ours", "init", "-q")
     assert await rig.files(place.commit) == ["README.md", "ours/b"]
@@ -37,7 +37,7 @@ async def test_a_merge_keeps_uncommitted_files_and_upstream_wins_where_they_clas
 
 async def test_scripts_run_together_but_commits_are_merged_only_when_none_runs(rig):
     upstream = await rig.task("a", "edit", {"new": "1"})
-    async with rig.workspace.script("one", []) as one, rig.workspace.script("two", []):
+    async with rig.scripting("one", []) as one, rig.scripting("two", []):
         later = asyncio.ensure_future(rig.script("three", {}, after=[upstream]))
         await asyncio.sleep(0.3)
         assert not later.done() and not (one.path / "new").exists()
@@ -46,7 +46,7 @@ async def test_scripts_run_together_but_commits_are_merged_only_when_none_runs(r
 
 async def test_scripts_that_commit_at_once_each_commit_their_own_edits(rig):
     async def step(name):
-        async with rig.workspace.script(name, [], commit=name) as place:
+        async with rig.scripting(name, [], commit=name) as place:
             write_files(place.path, {name: "1"})
             await asyncio.sleep(0.05)
         return git(place.path, "show", "--format=%s", "--name-only", place.commit).split()
@@ -72,7 +72,7 @@ async def test_rival_branches_can_each_be_tested_but_not_both_at_once(rig, repo)
 async def test_a_failed_scripts_edits_are_committed_by_its_retry_and_by_no_other_script(rig, repo):
     async def fail(task, name):
         with pytest.raises(SystemError):
-            async with rig.workspace.script(task, [], commit="Keep") as place:
+            async with rig.scripting(task, [], commit="Keep") as place:
                 write_files(place.path, {name: "1"})
                 if task == "bad":
                     commit_files(place.path, {})
@@ -80,9 +80,10 @@ async def test_a_failed_scripts_edits_are_committed_by_its_retry_and_by_no_other
         await rig.workspace.set_aside(task)
 
     await fail("flaky", "flaky")
-    assert await rig.files((await rig.script("flaky", {}, commit="Keep")).commit) == ["README.md", "flaky"]
+    flaky = (await rig.script("flaky", {}, commit="Keep")).commit
+    assert await rig.files(flaky) == ["README.md", "flaky"]
     await fail("bad", "bad")
-    last = await rig.script("good", {"good": "1"}, commit="Keep")
+    last = await rig.script("good", {"good": "1"}, [flaky], commit="Keep")
     assert await rig.files(last.commit) == ["README.md", "flaky", "good"]
     await rig.workspace.close()
     assert "bad" in repo.files(rig.prefix + "failed/bad")
@@ -91,7 +92,7 @@ async def test_a_failed_scripts_edits_are_committed_by_its_retry_and_by_no_other
 async def test_a_script_can_run_and_commit_in_an_agents_worktree(rig):
     head = await rig.task("a", "one", {"a": "1"})
     worktree = await rig.workspace.worktree("a")
-    async with rig.workspace.script("format", [head], commit="Format", worktree=worktree) as place:
+    async with rig.scripting("format", [head], commit="Format", worktree=worktree) as place:
         write_files(place.path, {"a": "2"})
     assert place.path == worktree.path
     assert git(place.path, "log", "--format=%s", place.commit).split() == ["Format", "one", "Start"]

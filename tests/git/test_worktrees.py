@@ -7,7 +7,9 @@ import pytest
 
 from clawflow import processes
 from clawflow.runner.attempt import TaskFailure
+from clawflow.runner.checks import Exactly
 from clawflow.runner.git.workspace import Workspace
+from clawflow.runner.git.worktree import Visitor
 from tests.support.repos import Repo, commit_files, git, write_files
 
 
@@ -24,8 +26,9 @@ async def test_a_task_that_changes_nothing_makes_no_commit(rig):
     assert await rig.task("b", "look", {}, after=[first]) == first
 
 
-async def test_a_hand_off_takes_three_git_processes_and_two_within_one_agent(rig, monkeypatch):
-    first, second = await rig.begin("a", "one"), await rig.workspace.worktree("b")
+async def test_a_hand_off_takes_five_light_git_processes_and_four_within_one_agent(rig, monkeypatch):
+    first = await rig.begin("a", "one")
+    await (await rig.workspace.worktree("b")).warm()
     commands, run = [], processes.run
 
     async def counted(argv, **options):
@@ -35,20 +38,12 @@ async def test_a_hand_off_takes_three_git_processes_and_two_within_one_agent(rig
     monkeypatch.setattr("clawflow.runner.git.pusher.GATHER_SECONDS", 60)
     monkeypatch.setattr(processes, "run", counted)
     write_files(first.path, {"a": "1"})
-    await second.begin("two", [await first.commit("one")])
-    assert commands == ["add", "commit", "merge"]
+    second = await rig.begin("b", "two", [await rig.finish(first)])
+    committing = ["status", "update-index", "write-tree", "commit-tree"]
+    assert commands == [*committing, "read-tree"]
     write_files(second.path, {"b": "2"})
-    await second.begin("three", [await second.commit("two")])
-    assert commands[3:] == ["add", "commit"]
-
-
-async def test_a_worktree_that_clawteam_made_is_adopted(rig, tmp_path):
-    await rig.workspace.open()
-    git(rig.workspace.repo, "worktree", "add", "-b", "clawteam/run/a", tmp_path / "a", "main")
-    worktree = await rig.workspace.worktree("a", tmp_path / "a")
-    await worktree.begin("one", [])
-    write_files(worktree.path, {"a": "1"})
-    assert await worktree.commit("one") == git(rig.workspace.repo, "rev-parse", "clawteam/run/a")
+    await rig.begin("b", "three", [await rig.finish(second)])
+    assert commands[5:] == committing
 
 
 async def test_an_agent_resolves_a_conflict(rig):
@@ -56,13 +51,13 @@ async def test_an_agent_resolves_a_conflict(rig):
     theirs = await rig.task("b", "two", {"f": "two\n"})
     worktree = await rig.workspace.worktree("c")
 
-    async def resolve(files):
+    async def resolve(files, number):
         assert files == ["f"] and "<<<<<<<" in (worktree.path / "f").read_text()
         write_files(worktree.path, {"f": "both\n"})
 
-    await worktree.begin("join", [ours, theirs], resolve)
-    delivery = await rig.deliver(ours, theirs, await worktree.commit("join"))
-    assert await rig.workspace.git("show", f"{delivery.commit}:f") == "both"
+    await rig.begin("c", "join", [ours, theirs], resolve)
+    delivery = await rig.deliver(ours, theirs, await rig.finish(worktree, "join"))
+    assert await rig.git("show", f"{delivery.commit}:f") == "both"
     assert {work.name: work.needs for work in delivery.agents} == {"a": [], "b": [], "c": ["a", "b"]}
 
 
@@ -72,12 +67,12 @@ async def test_a_conflict_that_remains_fails_the_task_and_leaves_a_clean_worktre
     theirs = await rig.task("b", "two", {"f": "two\n"})
     worktree = await rig.workspace.worktree("a")
 
-    async def resolve(files):
+    async def resolve(files, number):
         for command in commands:
             git(worktree.path, *command)
 
-    with pytest.raises(TaskFailure, match="conflicts in f, and a did not resolve it") as failure:
-        await worktree.begin("join", [theirs], resolve)
+    with pytest.raises(TaskFailure, match="conflicts in f, and the agent did not resolve it") as failure:
+        await rig.begin("a", "join", [ours, theirs], resolve)
     assert failure.value.reason == "MergeConflict"
     assert (git(worktree.path, "status", "--porcelain"), git(worktree.path, "rev-parse", "HEAD")) == (
         "",
@@ -93,8 +88,8 @@ MISCHIEF = {
     "starts an orphan": "git checkout -q --orphan fresh; echo 1 > own",
     "amends upstream": "echo 1 > own; git add own; git commit -q --amend -m mine",
     "packs refs": "echo 1 > own; git pack-refs --all",
-    "deletes .git": "rm .git; echo 1 > own",
-    "runs git init": "rm .git; git init -q; echo 1 > own",
+    "deletes .git": "rm -rf .git; echo 1 > own",
+    "runs git init": "rm -rf .git; git init -q; echo 1 > own",
     "is killed in git": 'echo 1 > own; touch -t 202001010000 "$(git rev-parse --git-dir)/index.lock"',
     "installs a hook": "d=$(git rev-parse --git-dir)/h; mkdir $d;"
     " printf '#!/bin/sh\\nexit 1' > $d/pre-commit; chmod +x $d/pre-commit;"
@@ -109,10 +104,15 @@ async def test_work_is_committed_on_top_of_upstream_whatever_the_agent_does_with
     done = await processes.run(["sh", "-ec", command], cwd=worktree.path, env={"PATH": os.environ["PATH"]})
     assert done.returncode == 0, done.stderr
     write_files(worktree.path, {"last": "1"})
-    head = await worktree.commit("two")
+    head = await rig.finish(worktree, "two")
     assert await rig.files(head) == ["README.md", "last", "own", "upstream"]
-    assert await rig.workspace.git.is_ancestor(upstream, head)
-    assert git(worktree.path, "status", "--porcelain", "--branch") == "## clawflow/agents/b"
+    assert await rig.git.is_ancestor(upstream, head)
+    await rig.begin("b", "three", [head])
+    assert git(worktree.path, "status", "--porcelain") == ""
+    assert git(worktree.path, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split() == [
+        head,
+        "refs/heads/clawflow/agents/b",
+    ]
 
 
 @pytest.mark.parametrize("state", ["empty", "with commits", "committed by the agent"])
@@ -124,16 +124,16 @@ async def test_a_nested_repository_is_committed_as_its_files(rig, state):
         commit_files(worktree.path / "app", {})
     if state == "committed by the agent":
         commit_files(worktree.path, {})
-    assert await rig.files(await worktree.commit("scaffold")) == ["README.md", "app/main.py"]
+    assert await rig.files(await rig.finish(worktree, "scaffold")) == ["README.md", "app/main.py"]
 
 
 async def test_any_file_name_and_message_stay_as_they_are(rig):
     names = ["-rf", "*", "a\nb", ":(top)x", "汉字", os.fsdecode(b"\xff")]
     worktree = await rig.begin("a", "each[0].odd")
     write_files(worktree.path, dict.fromkeys(names, "1"))
-    head = await worktree.commit("--amend $(touch x)\n\n# kept\0")
+    head = await rig.finish(worktree, "--amend $(touch x)\n\n# kept\0")
     assert set(await rig.files(head)) == {*names, "README.md"}
-    assert git(worktree.path, "log", "-1", "--format=%an %B") == "Clawflow --amend $(touch x)\n\n# kept"
+    assert git(worktree.path, "log", "-1", "--format=%an %B", head) == "Clawflow --amend $(touch x)\n\n# kept"
 
 
 @pytest.mark.parametrize("ending", ["failed", "rejected after its commit", "runner killed"])
@@ -143,9 +143,13 @@ async def test_a_failed_tasks_work_is_pushed_and_stays_out_of_the_next_task(rig,
     commit_files(worktree.path, {"bad1": "1"})
     write_files(worktree.path, {"bad2": "2"})
     if ending == "rejected after its commit":
-        await worktree.commit("bad")
+        await rig.finish(worktree, "bad")
     await (rig.restart() if ending == "runner killed" else rig.workspace.set_aside("bad"))
-    assert await rig.files(await rig.task("a", "next", {"next": "1"})) == ["README.md", "good", "next"]
+    assert await rig.files(await rig.task("a", "next", {"next": "1"}, [good])) == [
+        "README.md",
+        "good",
+        "next",
+    ]
     assert await rig.workspace.close() is None
     assert repo.files(rig.prefix + "failed/bad") == ["README.md", "bad1", "bad2", "good"]
 
@@ -156,18 +160,24 @@ async def test_a_retry_goes_on_from_the_last_attempts_files(rig):
     assert await rig.files(await rig.task("a", "fix", {"second": "2"})) == ["README.md", "first", "second"]
 
 
-async def test_work_that_awaits_approval_reaches_no_other_task_and_comes_back_for_its_next_round(rig):
-    worktree = await rig.begin("a", "risky")
-    worktree.hold()
-    write_files(worktree.path, {"risky": "1"})
-    await worktree.commit("risky")
-    assert await rig.files(await rig.task("a", "safe", {"safe": "1"})) == ["README.md", "safe"]
-    assert await rig.files(await rig.task("a", "risky", {"fix": "1"})) == [
-        "README.md",
-        "fix",
-        "risky",
-        "safe",
-    ]
+async def test_a_retry_gets_its_files_back_after_another_task_has_used_the_worktree(rig):
+    write_files((await rig.begin("a", "fix")).path, {"first": "1"})
+    await rig.workspace.set_aside("fix")
+    other = await rig.task("a", "other", {"other": "1"})
+    assert await rig.files(other) == ["README.md", "other"]
+    assert await rig.files(await rig.task("a", "fix", {}, [other])) == ["README.md", "first", "other"]
+
+
+async def test_work_that_a_task_is_not_given_is_not_in_its_files_and_stays_on_a_branch(rig, repo):
+    risky = await rig.task("a", "risky", {"risky": "1"})
+    worktree = await rig.workspace.worktree("a")
+    assert not worktree.take_rewound()
+    safe = await rig.task("a", "safe", {"safe": "1"})
+    assert (await rig.files(safe), worktree.take_rewound()) == (["README.md", "safe"], True)
+    await rig.workspace.close()
+    assert repo.head(rig.prefix + "held/risky") == risky
+    both = await rig.task("a", "risky", {"fix": "1"}, [safe, risky])
+    assert (await rig.files(both), worktree.take_rewound()) == (["README.md", "fix", "risky", "safe"], False)
 
 
 async def test_what_a_reviewer_merged_or_edited_is_dropped(rig, repo):
@@ -179,23 +189,23 @@ async def test_what_a_reviewer_merged_or_edited_is_dropped(rig, repo):
 
 
 async def test_a_crash_in_the_middle_of_a_merge_is_undone(rig):
-    await rig.task("a", "one", {"f": "one\n"})
+    ours = await rig.task("a", "one", {"f": "one\n"})
     theirs = await rig.task("b", "two", {"f": "two\n"})
 
-    async def die(files):
+    async def die(files, number):
         raise SystemError
 
     with pytest.raises(SystemError):
-        await rig.begin("a", "join", [theirs], resolve=die)
-    (rig.workspace.repo / ".git/worktrees/a/index.lock").touch()
+        await rig.begin("a", "join", [ours, theirs], resolve=die)
+    (rig.git.directory / "workspaces/agents.a/index.lock").touch()
     await rig.restart()
     worktree = await rig.workspace.worktree("a")
 
-    async def resolve(files):
+    async def resolve(files, number):
         write_files(worktree.path, {"f": "both\n"})
 
-    await worktree.begin("join", [theirs], resolve)
-    assert await rig.workspace.git("show", f"{await worktree.commit('join')}:f") == "both"
+    await rig.begin("a", "join", [ours, theirs], resolve)
+    assert await rig.git("show", f"{await rig.finish(worktree, 'join')}:f") == "both"
 
 
 async def test_a_restart_keeps_the_base_and_needs_no_remote(rig, repo):
@@ -203,7 +213,7 @@ async def test_a_restart_keeps_the_base_and_needs_no_remote(rig, repo):
     base = repo.head()
     shutil.rmtree(repo.path)
     await rig.restart()
-    assert (rig.workspace.base, await rig.task("a", "one", {})) == (base, commit)
+    assert (rig.workspace.base, await rig.task("a", "one", {}, [commit])) == (base, commit)
 
 
 async def test_a_clone_that_a_crash_interrupted_starts_again(rig, repo):
@@ -243,31 +253,34 @@ async def test_a_shelved_worktree_takes_no_space_and_comes_back_set_up(rigs, rep
         write_files(path, {"deps/lib": "1", "README.md": "set up"})
 
     rig = rigs(repo.url, setup=setup)
-    await rig.task("a", "one", {"src/one": "1"})
+    one = await rig.task("a", "one", {"src/one": "1"})
     done, busy = await rig.workspace.worktree("a"), await rig.begin("b", "two")
     for name in ("a", "b", "unknown"):
         await rig.workspace.shelve(name)
-    assert [path.name for path in done.path.iterdir()] == [".git"] and (busy.path / "deps/lib").exists()
+    assert not any(done.path.iterdir()) and (busy.path / "deps/lib").exists()
     await rig.restart()
-    head = await rig.task("a", "again", {"two": "2"})
+    head = await rig.task("a", "again", {"two": "2"}, [one])
     assert git(done.path, "diff", "--name-only", repo.head(), head).split() == ["src/one", "two"]
     assert (done.path / "deps/lib").exists()
 
 
-async def test_an_agents_own_files_are_not_committed_even_by_the_agent(rig):
+async def test_what_setup_made_is_not_committed_even_by_the_agent(rigs, repo):
+    async def setup(path):
+        write_files(path, {".claude/settings.json": "{}", "local.env": "1"})
+
+    rig = rigs(repo.url, setup=setup)
     worktree = await rig.begin("a", "one")
-    await worktree.ignore([".claude/"])
-    commit_files(worktree.path, {".claude/settings.json": "{}", "work": "1", "__pycache__/a.pyc": "1"})
-    assert await rig.files(await worktree.commit("one")) == ["README.md", "work"]
+    commit_files(worktree.path, {"work": "1", "__pycache__/a.pyc": "1"})
+    assert await rig.files(await rig.finish(worktree)) == ["README.md", "work"]
 
 
 async def test_with_no_repository_there_are_plain_folders(tmp_path):
     async def setup(path):
         (path / "ready").touch()
 
-    workspace = Workspace(tmp_path, None, setup)
+    workspace = Workspace(tmp_path, None)
     folder = await workspace.worktree("a")
-    await folder.begin("one", [])
-    async with workspace.script("s", [], commit="Keep") as place:
+    await folder.begin(Visitor("one", Exactly(None), setup))
+    async with workspace.script(Visitor("s", Exactly(None), setup), commit="Keep") as place:
         assert (place.path / "ready").exists() and (folder.path / "ready").exists()
     assert (await folder.commit("one"), place.commit, await workspace.close()) == (None, None, None)

@@ -133,7 +133,13 @@ class Simulation:
         if task.type == "deliver":
             self.delivered = list(job.upstream.commits())
             joined = {"branch": "clawflow/r/result", "commit": self.delivered[-1:] and self.delivered[-1]}
-            output = {"state": "Pushed", "diffStat": "1 file changed", **joined} if self.delivered else None
+            output = (
+                {"state": "Pushed", "diffStat": "1 file changed", "target": "main", **joined}
+                if self.delivered
+                else None
+            )
+            if output and job.checks:
+                output |= {"check": "Passed", "tree": f"tree of {output['commit']}"}
             return events.Finished(self.now, job.path, output or {"state": "NoChanges"})
         if task.type != "evaluate":
             return events.Finished(self.now, job.path)

@@ -107,4 +107,4 @@ def test_unordered_tasks_cannot_both_change_a_variable():
     run.finish("c", appends={"v": [2]})
     run.finish("b", appends={"v": [3]})
     assert run.state("b") == ("Failed", "VariableConflict")
-    assert run.planner.course.names["v"] == [1, 2]
+    assert run.planner.names["v"] == [1, 2]

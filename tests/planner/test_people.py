@@ -103,7 +103,7 @@ def test_feedback_is_held_to_the_tasks_check_and_is_reviewed_again():
     run = worked()
     run.decide("feedback", comment="rename {{it}}")
     job = run.jobs["feedback[1].fix-x"]
-    assert (job.task.check, job.upstream.commits(), job.scope["feedback-comment"]) == (
+    assert (job.checks[0].command, job.upstream.commits(), job.scope["feedback-comment"]) == (
         "make",
         ("A",),
         "rename {{it}}",

@@ -25,9 +25,14 @@ def bind(decision: DecisionSpec, created: float, run_uid: str, status: RunProgre
     if decision.run_uid not in (None, run_uid):
         raise Refusal(Reason.WRONG_RUN, f"it is for another Run of this name; this one's UID is {run_uid}")
     wait = _answered(decision, created, status)
+    who = decision.by or "a Decision without `by`"
     if wait.approvers and decision.by not in wait.approvers:
-        who = decision.by or "a Decision without `by`"
         raise Refusal(Reason.NOT_AN_APPROVER, f"{who} is not among the approvers: {listed(wait.approvers)}")
+    for task, approvers in wait.skip_approvers.items() if decision.action == "skip" else ():
+        if decision.task in (None, task) and decision.by not in approvers:
+            allowed = listed(approvers) or "nobody is an approver of all its gates"
+            message = f"skipping {task} passes its gate, and {who} is not among the approvers: {allowed}"
+            raise Refusal(Reason.NOT_AN_APPROVER, message)
     if decision.commit and not (wait.commit or "").startswith(decision.commit):
         under_review = f"{wait.commit[:12]} is" if wait.commit else "no commit is"
         raise Refusal(Reason.COMMIT_CHANGED, f"it is for {decision.commit}, but {under_review} under review")

@@ -161,6 +161,11 @@ class FlowSpec(HasEnv):
     def leader(self) -> FlowAgent | None:
         return next((agent for agent in self.agents if agent.leader), None)
 
+    @property
+    def able_agents(self) -> list[str]:
+        """The agents that can change the result."""
+        return [agent.name for agent in self.agents if agent.merge != "never" and agent.tools == "all"]
+
     def all_tasks(self) -> Iterator[BaseTask]:
         return walk([*self.body, *self.finally_])
 

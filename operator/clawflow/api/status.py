@@ -79,6 +79,9 @@ class Wait(Model):
     tasks: list[str] = Field(default=[], description="Of a failed Run: the failed tasks.")
     message: str = ""
     approvers: list[str] = []
+    skip_approvers: dict[str, list[str]] = Field(
+        default={}, description="For each task that is or holds a gate with `approvers`: who may `skip` it."
+    )
     agents: list[str] = Field(default=[], description="The agents that `feedback` can name.")
     deadline: str | None = None
     commit: str | None = None
@@ -126,7 +129,7 @@ class Delivery(Model):
     state: DeliveryState
     branch: str | None = None
     commit: str | None = None
-    base: str | None = Field(default=None, description="The commit that the Run started from.")
+    base: str | None = Field(default=None, description="The newest commit of the target that it builds on.")
     target: str | None = Field(default=None, description="The branch that the result is for.")
     check: Literal["Passed", "Failed", "None"] | None = Field(
         default=None, description="How the result fared in its check. `None`: the Flow gives it no check."

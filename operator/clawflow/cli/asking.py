@@ -16,7 +16,7 @@ async def ask(shot: OneShot) -> bool:
     wait = shot.run_object()["status"]["waits"][0]
 
     async def closed() -> None:
-        while any(it.wait.id == wait["id"] for it in shot.engine.planner.course.stage.questions.values()):
+        while any(it.id == wait["id"] for it in shot.engine.planner.waits):
             await shot.engine.changed(shot.engine.journal.length)
 
     answering, closing = asyncio.ensure_future(_answer(shot, wait)), asyncio.ensure_future(closed())

@@ -35,7 +35,7 @@ class OneShot:
         """The Run as the API server would hold it, but with its outputs and result whole."""
         engine = self.engine
         brief, status = engine.planner.brief, engine.view.status()
-        whole = {"outputs": engine.planner.course.outputs, "result": engine.planner.ledger.result}
+        whole = engine.planner.outputs
         status |= {name: engine.run.mask.data(value) for name, value in whole.items() if value}
         if queued := self._merge_lock.waiting_message:
             status |= {"reason": Reason.QUEUED.value, "message": queued}
@@ -70,8 +70,10 @@ class OneShot:
         try:
             while not (engine.idle and (planner.finished or self._needs_a_person(attended))):
                 seq = engine.journal.length
-                if engine.run.flow.repo:
-                    await self._follow_delivery(show)
+                if planner.merging:
+                    await self._publish(show)
+                else:
+                    self._merge_lock.release()
                 await engine.changed(seq)
         finally:
             self._merge_lock.release()
@@ -86,23 +88,15 @@ class OneShot:
             await self.engine.changed(seq)
 
     def _needs_a_person(self, attended: bool) -> bool:
-        stage = self.engine.planner.course.stage
-        if attended or not stage.questions:
-            return bool(stage.questions)
-        deadlines = [seconds_of(it.wait.deadline) for it in stage.questions.values() if it.wait.deadline]
+        planner = self.engine.planner
+        if attended or not planner.waits:
+            return bool(planner.waits)
+        deadlines = [seconds_of(wait.deadline) for wait in planner.waits if wait.deadline]
         soon = any(deadline - time.time() <= _WORTH_WAITING for deadline in deadlines)
-        return not (soon or stage.sleepers or self.engine.planner.standing().phase == "Running")
+        return not (soon or planner.sleeping or planner.standing().phase == "Running")
 
     def _status(self) -> RunProgress:
         return RunProgress.model_validate(self.engine.view.status())
-
-    async def _follow_delivery(self, show: Callable[[Json], None] | None) -> None:
-        began = time.process_time()
-        if self.engine.view.status().get("delivery"):
-            await self._publish(show)
-        else:
-            # However fast the tasks go, building their status takes a twentieth of the time at most.
-            await asyncio.sleep(min(20 * (time.process_time() - began), 1))
 
     async def _publish(self, show: Callable[[Json], None] | None) -> None:
         """Carry out the Run's request to publish, if it has one, and hold its target's lock while it merges."""
@@ -110,8 +104,6 @@ class OneShot:
 
         status, engine = self._status(), self.engine
         target = target_of(engine.run.flow.repo, status.delivery)
-        if not target:
-            self._merge_lock.release()
         if not (status.delivery and status.delivery.state == "Publishing" and status.delivery.request):
             return
         while target and not self._merge_lock.acquire(target):

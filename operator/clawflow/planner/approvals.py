@@ -9,7 +9,7 @@ from clawflow.api.tasks import Approval, ApprovalTask
 from clawflow.api.wire import Decided
 from clawflow.planner.jobs import Failure
 from clawflow.planner.node import Node, TaskNode, decided_by
-from clawflow.planner.scope import text_of
+from clawflow.planner.scope import Scope, text_of
 
 
 def ask_approval(
@@ -17,6 +17,7 @@ def ask_approval(
     approval: Approval,
     on_approve: Callable[[dict[str, Any]], None],
     on_comment: Callable[[str], None] | None = None,
+    scope: Scope | None = None,
 ) -> None:
     """A rejection fails `node`, unless it has a comment and there is an `on_comment` to act on it."""
 
@@ -36,6 +37,7 @@ def ask_approval(
             node.fail(Failure(Reason.REJECTED, silence))
 
     def ask(message: Any) -> None:
+        node.reveal()
         node.set("Waiting", Reason.AWAITING_APPROVAL, text_of(message) or "waits for approval", tell=True)
         node.stage.ask(
             node.path,
@@ -51,7 +53,7 @@ def ask_approval(
         if approval.timeout:
             node.stage.set_timer(node.path, approval.timeout, timed_out)
 
-    node.evaluate(ask, template=approval.message)
+    node.evaluate(ask, scope, template=approval.message)
 
 
 class ApprovalNode(TaskNode[ApprovalTask]):

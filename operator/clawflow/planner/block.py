@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Literal
 
 from clawflow.api.references import ancestry
 from clawflow.api.tasks import BaseTask
 from clawflow.planner.jobs import Failure, Seat
-from clawflow.planner.node import Node, joined
+from clawflow.planner.lineage import Work, Works, newest, union
+from clawflow.planner.node import Node
+from clawflow.planner.revision import Revision, Traces
 from clawflow.planner.scope import Scope
 from clawflow.planner.stage import Stage
 
@@ -24,8 +27,11 @@ class Block:
         prefix: str = "",
         owner: Node | None = None,
         graph: bool = False,
-        base: tuple[str, ...] = (),
+        base: Works = (),
         copy: str = "",
+        provisional: bool = False,
+        revision: Revision | None = None,
+        earlier: Traces | None = None,
     ) -> None:
         from clawflow.planner.kinds import node_for  # the kinds of node make blocks in turn
 
@@ -33,9 +39,17 @@ class Block:
         self.scope = scope
         self.prefix = prefix
         self.owner = owner
-        self.base = base  # the commits that its first tasks see
+        self.base = base  # the work that its first tasks see
         self.copy = copy  # which copy of the agents works here
         self.seats: set[Seat] = owner.block.seats if owner and owner.block.copy == copy else set()
+        # The work of a loop's round, or of a branch with an approval, can be dropped until the list has ended.
+        self.fate: Literal["open", "kept", "dropped"] = "open" if provisional else "kept"
+        self._unsettled: dict[Seat, Works] = {}  # the work that waits for that, by the seat that did it
+        self.revision: Revision | None = owner.block.revision if owner else revision
+        self.earlier = earlier or {}  # in a revision: how its tasks ended the last time
+        self.traces: Traces = {}
+        self.frozen: bool = bool(owner and (owner.block.frozen or owner.task.rerun is False))
+        self.carries = False  # in a revision: it holds an agent's work that is already in the result
         self.nodes = {task.id: node_for(self, task) for task in tasks}
         self.failed: list[Node] = []
         self.stopped = False  # nothing in it starts before it is reopened
@@ -65,12 +79,30 @@ class Block:
         *,
         prefix: str = "",
         copy: str = "",
+        provisional: bool = False,
+        key: str | None = None,
     ) -> "Block":
-        """A sequence inside `owner`. Unless told otherwise, it has its owner's path and agents."""
-        prefix, copy = prefix or f"{owner.path}.", copy or owner.block.copy
-        return cls(
-            tasks, owner.stage, scope, on_end, prefix=prefix, owner=owner, base=owner.before, copy=copy
+        """A sequence inside `owner`. Unless told otherwise, it has its owner's path and agents.
+
+        `key` is what a revision knows the same branch or round by.
+        """
+        block = cls(
+            tasks,
+            owner.stage,
+            scope,
+            on_end,
+            prefix=prefix or f"{owner.path}.",
+            owner=owner,
+            base=owner.before,
+            copy=copy or owner.block.copy,
+            provisional=provisional,
+            earlier=owner.earlier.blocks.get(key) if owner.earlier and key else None,
         )
+        if key is None:
+            block.revision = None  # a subagent's turn runs whenever its task does
+        elif owner.trace:
+            owner.trace.blocks[key] = block.traces
+        return block
 
     @property
     def done(self) -> bool:
@@ -80,7 +112,7 @@ class Block:
     def failure(self) -> Failure:
         first = self.failed[0]
         own = next(first.failed_leaves()) is first  # else its message already names the task under it
-        return Failure(first.reason, f"{first.path}: {first.message}" if own else first.message)
+        return Failure(first.reason, f"{first.path}: {first.message}" if own else first.message, first.fatal)
 
     @property
     def output(self) -> object:
@@ -116,6 +148,9 @@ class Block:
 
     def reopen(self, skip: Collection[str] = ()) -> None:
         self.failed, self.stopped = [], False
+        if self.fate == "dropped":
+            self.fate = "open"
+            self.stage.ledger.lineage.dropped.discard(self.prefix)
         for node in [node for node in self.nodes.values() if node.phase in ("Failed", "Cancelled")]:
             if not node.passed:
                 self.scope.ended.pop(node.task.id, None)
@@ -131,21 +166,62 @@ class Block:
     def dependents(self, node: Node) -> list[Node]:
         return self._dependents[node.task.id]
 
-    def commits_for(self, node: Node) -> tuple[str, ...]:
-        needs = self._needs[node.task.id]
-        return joined(self.nodes[need].after for need in needs) if needs else self.base
+    # What becomes of its tasks' work
 
-    def frontier(self) -> tuple[str, ...]:
-        """The commits that hold the work of every task that has passed."""
+    def work_for(self, node: Node) -> Works:
+        needs = self._needs[node.task.id]
+        return union(self.nodes[need].after for need in needs) if needs else self.base
+
+    def frontier(self) -> Works:
+        """What holds the work of every task that has passed."""
         passed = (node for node in self.nodes.values() if node.passed)
         tips = [node for node in passed if not any(after.passed for after in self.dependents(node))]
-        return joined(node.after for node in tips) if tips else self.base
+        return union(node.after for node in tips) if tips else self.base
 
-    def work(self) -> tuple[str, ...]:
+    def work(self) -> Works:
         """The frontier, and what was finished under the tasks that did not pass."""
         unfinished = (node for node in self.nodes.values() if not node.passed)
         parts = ([it for it in node.kept_work() if it not in node.before] for node in unfinished)
-        return joined([self.frontier(), *parts])
+        return union([self.frontier(), *parts])
+
+    def enclosing(self) -> Iterator["Block"]:
+        """This list, and then each one around it."""
+        yield self
+        if self.owner:
+            yield from self.owner.block.enclosing()
+
+    def undecided(self) -> "Block | None":
+        """The nearest list with which work that is done here may yet be dropped, or was."""
+        return next((block for block in self.enclosing() if block.fate != "kept"), None)
+
+    def settle(self, seat: Seat, work: Work) -> None:
+        """Let the seat's later tasks build on `work`, as soon as it cannot be dropped without them."""
+        block = self.undecided()
+        holder = block._unsettled if block else self.stage.ledger.own_work
+        holder[seat] = newest((*holder.get(seat, ()), work))
+
+    def own_work(self, seat: Seat) -> Works:
+        holders = (self.stage.ledger.own_work, *(block._unsettled for block in self.enclosing()))
+        return union(holder.get(seat, ()) for holder in holders)
+
+    def keep(self) -> None:
+        if self.fate == "open":
+            self.fate = "kept"
+            unsettled, self._unsettled = self._unsettled, {}
+            for seat, works in unsettled.items():
+                for work in works:
+                    self.settle(seat, work)
+
+    def drop(self) -> None:
+        if self.fate == "open":
+            self.fate = "dropped"
+            self.stage.ledger.lineage.dropped.add(self.prefix)
+
+    def carry(self) -> None:
+        for block in self.enclosing():
+            block.carries = True
+
+    # For reports
 
     def dependencies(self, node: Node) -> list[Node]:
         """Its direct ones. A nested list's first task takes its owner's."""

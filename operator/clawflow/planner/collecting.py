@@ -7,7 +7,8 @@ from clawflow.api.mistakes import type_name
 from clawflow.api.reasons import Reason
 from clawflow.api.tasks import WaitSubagentsTask
 from clawflow.planner.jobs import Failure
-from clawflow.planner.node import TaskNode, joined
+from clawflow.planner.lineage import Works, union
+from clawflow.planner.node import TaskNode
 from clawflow.planner.subagents import Subagent
 
 
@@ -26,9 +27,15 @@ class WaitSubagentsNode(TaskNode[WaitSubagentsTask]):
         else:
             self.evaluate(self._track, template=self.task.tracker)
 
-    def kept_work(self) -> tuple[str, ...]:
-        turns = (subagent.node for subagent, _ in self._tracked or [])
-        return joined([self.before, *(turn.after for turn in turns if turn.passed)])
+    def kept_work(self) -> Works:
+        """A subagent's work is not built on while its round can still be dropped without this task."""
+        safe = {None, *self.block.enclosing()}
+        turns = (it.node for it, _ in self._tracked or [] if it.block.undecided() in safe)
+        return union([self.before, *(turn.after for turn in turns if turn.passed)])
+
+    def runs_again(self) -> bool:
+        started = any(it.started_within(self.block) for it in self.ledger.uncollected.values())
+        return super().runs_again() or (started and self.task.rerun is None)
 
     def _halt_parts(self, why: Failure | None = None) -> None:
         super()._halt_parts(why)

@@ -1,268 +1,228 @@
-"""The course of a Run, as a chain of stages (stage.py) of which one is served at a time.
+"""The course of a Run: a state machine, of which one state is served at a time.
 
-    tasks ─▶ outputs ─▶ delivery ─▶ finally ─▶ close ─▶ finished
-      ▲                    │                               │
-      ├───── feedback ─────┘                               │
-      └───── retry: back into the stage that failed ───────┘
+    Tasks ─▶ Outputs ─▶ Join ─▶ Review ─▶ Describe ─▶ Publish ─▶ Window ─▶ LastOutputs ─▶ Finally ─▶ Close ─▶ Ended
+                ▲        │        │                    │  ▲        │
+                │        │        │                    ▼  │        │
+                │        │        │                 CheckMerge     │
+                │        ▼        ▼                    ▼           ▼
+              Rerun ◀─ Fixing ◀── a failed check or a conflict (repair), or a person's comment (feedback)
 
-A stage runs a list of tasks (block.py), runs one errand, or waits for a person. After a failure or a cancel
-the Run goes the same way, but its delivery only saves the work. The methods are in this order; the steps of
-delivery are in delivery.py.
+The Flow says which states are left out. After a failure or a cancel the Run goes to Join only to save its work,
+and then to Finally. From Ended, a `retry` leads back into the state that failed. The states are in running.py,
+delivery.py and closing.py. This module holds what they share, and the choices that several of them make.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from clawflow.api import templates
-from clawflow.api.base import format_duration
 from clawflow.api.reasons import Reason
 from clawflow.api.status import Phase
-from clawflow.api.tasks import BaseTask
-from clawflow.api.wire import Decided, RunBrief
+from clawflow.api.wire import Decided, Published, RunBrief
 from clawflow.planner.block import Block
-from clawflow.planner.delivery import Deliverer
-from clawflow.planner.feedback import COMMENT, feedback_tasks
-from clawflow.planner.jobs import CloseTask, EvaluateTask, Failure, Job, Report
+from clawflow.planner.closing import Close, Ended, Finally, LastOutputs
+from clawflow.planner.delivery import Join, Publish, Window
+from clawflow.planner.fixes import feedback_tasks, repair_task
+from clawflow.planner.jobs import Failure, Fault
 from clawflow.planner.ledger import Ledger
-from clawflow.planner.node import joined
-from clawflow.planner.releasing import release_after_last_use
+from clawflow.planner.node import Node
+from clawflow.planner.result import RunResult
+from clawflow.planner.running import Fixing, Outputs, Rerun, Tasks
 from clawflow.planner.scope import Scope
-from clawflow.planner.stage import Stage, Ticket
+from clawflow.planner.stage import Stage
+from clawflow.planner.states import RUN, State
+from clawflow.showing import listed
 
-RUN = "(run)"  # the key of jobs, timers and waits that belong to no task
-LISTED_FAILURES = 50
 CANCELLED = Failure(Reason.CANCELLED, "the Run was cancelled")
-
-Step = Callable[[], None]
-Retry = Callable[[Collection[str]], None]  # takes the paths of the tasks to skip
 
 
 class Course:
     def __init__(self, brief: RunBrief, ledger: Ledger) -> None:
         self.brief = brief
-        self.flow = flow = brief.flow
+        self.flow = brief.flow
         self.ledger = ledger
-        self.deliverer = Deliverer(self)
-        self.names = Scope(None, {**flow.variables, "inputs": brief.inputs})
+        self.result = RunResult(self.flow, ledger)
+        self.names = Scope(None, {"inputs": brief.inputs})  # `inputs` and `run`
         self.names.task_ids.update(ledger.task_ids)
-
-        # Where it is
-        self.stage = Stage(ledger)
-        self._block: Block | None = None  # the stage's tasks, if it has any
-        self._next: Step | None = None  # what follows once those are over, or the stage has halted
-        self._closing = False
-        self._cancelled = False
 
         # What it has come to
         self.outputs: dict[str, Any] = {}
         self.failure: Failure | None = None
+        self.failed_tasks: Sequence[Node] = ()
+        self.takes_feedback = False  # it has failed in a way that an agent could mend
+        self.needs_rerun = False  # a fix has changed files, and has yet to face the gates
+        self.cancelled = False
         self.finished_at: float | None = None
         self.unpushed: str | None = None  # why some work is not on the remote
-        self._failed_tasks: list[str] = []
-        self._retry: Retry = lambda skip: None
+        self._failed_in: State | None = None
+        self._aborted = False  # a cancel has stopped the present state
 
         # Its lists of tasks
-        self.main = Block(
-            flow.body, self.stage, Scope(self.names, {}), _halt_if_failed, graph=bool(flow.tasks)
-        )
-        self.rounds = [self.main]  # then one per feedback
+        first = Tasks(self)
+        self.main = first.block
+        self.current = self.main  # the last pass over the Flow's tasks that counts
+        self.blocks = [self.main]  # then those of each feedback and repair
         self.finally_: Block | None = None
-        release_after_last_use(self.main)
-        self._serve(self.main).start()
+        self.state: State = first
+        self._enter(first)
+
+    @property
+    def stage(self) -> Stage:
+        return self.state.stage
+
+    @property
+    def scope(self) -> Scope:
+        """What is in scope after the Flow's tasks."""
+        return self.current.scope
+
+    def new_names(self) -> Scope:
+        return Scope(self.names, dict(self.flow.variables), holds_variables=True)
 
     def settle(self) -> None:
-        """Do all that follows from the event in hand, through as many stages as that ends."""
-        self.ledger.drain()
-        while step := self.stage.wound_down() or self._after_stage():
-            step()
+        """Do all that follows from the event in hand, through as many states as that ends."""
+        while True:
             self.ledger.drain()
+            if step := self.stage.wound_down():
+                step()
+            elif state := self._following():
+                self._enter(state)
+            else:
+                return
 
-    # Tasks
+    def _following(self) -> State | None:
+        if not self._aborted:
+            return self.state.following()
+        if self.stage.running:
+            return None
+        self._aborted = False
+        if isinstance(self.state, Finally):
+            return Close(self)
+        return self.state.over() if isinstance(self.state, Tasks) else self.save()
 
-    def take_feedback(self, decided: Decided) -> None:
-        block = Block(
-            feedback_tasks(self.flow, decided.agents, self.deliverer.delivery),
-            Stage(self.ledger),
-            Scope(self.main.scope, {COMMENT: decided.comment}),
-            _halt_if_failed,
-            prefix=f"feedback[{len(self.rounds)}].",
-            graph=True,
-            base=tuple(self.commits()),
+    def _enter(self, state: State) -> None:
+        self.state = state
+        at_work = isinstance(state, Tasks | Fixing | Rerun)
+        self.names.names["run"] = self.describe(
+            *(("Running", Reason.RUNNING, "") if at_work else self.outcome)
         )
-        self.rounds.append(block)
-        self._serve(block).start()
+        state.enter()
 
-    def _tasks_ended(self) -> None:
+    # Choices that several states make
+
+    def after_tasks(self) -> State:
         if self.failure:
-            self.deliverer.save()
-        else:
-            self._work_out_outputs(self.deliverer.begin, retry=lambda skip: self._tasks_ended())
+            return self.save()
+        return Outputs(self) if self.flow.outputs else self.deliver()
 
-    # Outputs
+    def deliver(self) -> State:
+        return Join(self) if self.flow.repo else self.after_delivery()
 
-    def _work_out_outputs(self, then: Step, retry: Retry) -> None:
-        def known(outputs: dict[str, Any]) -> None:
-            self.outputs = outputs
-            then()
+    def after_delivery(self) -> State:
+        return Window(self) if self.flow.feedback else self.wind_up()
 
-        def failed(failure: Failure) -> None:
-            self.fail(Failure(failure.reason, f"spec.outputs: {failure.message}"), retry)
-            self.deliverer.save()
+    def save(self) -> State:
+        """The Run has failed: push what there is, and deliver nothing."""
+        result, commits = self.result, len(self.ledger.lineage.commits)
+        result.withdraw()
+        is_pushed = result.delivery is not None and result.joined_commits == commits
+        return Join(self) if self.flow.repo and commits and not is_pushed else self.wind_up()
 
-        if self.flow.outputs:
-            self.errand(EvaluateTask.model_construct(template=self.flow.outputs), known, failed)
-        else:
-            then()
-
-    # After delivery
-
-    def wind_up(self) -> None:
+    def wind_up(self) -> State:
         """Delivery is over, one way or another."""
-        self.deliverer.close()
-        if self.failure or not any(path[0] == "run" for path in templates.references(self.flow.outputs)):
-            self._run_finally()
-        else:  # they may name the pull request, which is only known now
-            self._work_out_outputs(self._run_finally, retry=lambda skip: self.wind_up())
+        self.result.withdraw()
+        if not self.failure and any(path[0] == "run" for path in templates.references(self.flow.outputs)):
+            return LastOutputs(self)
+        return self.clean_up()
 
-    def _run_finally(self) -> None:
-        if not self.flow.finally_:
-            self._close()
+    def clean_up(self) -> State:
+        return Finally(self) if self.flow.finally_ else Close(self)
+
+    def feedback(self, decision: Decided) -> State:
+        result = self.result
+        result.failures = 0
+        tasks = feedback_tasks(self.flow, decision.agents, result.delivery, result.work, result.fixes)
+        return Fixing(self, tasks, f"feedback[{self.ledger.count('(feedback round)')}].", decision.comment)
+
+    def repair(self, fault: Fault) -> State | None:
+        """None if the attempts are used up, or no agent can do it."""
+        result = self.result
+        checks = result.checks(result.landing, self.scope)
+        allowed = self.flow.check_attempts if fault.check is None else checks[fault.check].attempts
+        result.failures += 1
+        result.become("Pushed", **({} if fault.check is None else {"check": "Failed"}))
+        if result.failures >= allowed or not self.flow.able_agents:
+            return None
+        if result.chosen:
+            result.drop_unchosen()
+        if fault.target:
+            result.take_target(fault.target)
+        task = repair_task(self.flow, result.work, checks, fault, allowed - result.failures)
+        self.ledger.tell(Reason.REPAIRING, f"{task.agent} is to repair this: {fault.message}", warning=True)
+        return Fixing(self, [task], f"repair[{self.ledger.count('(repair round)')}].")
+
+    # Orders
+
+    def published(self, answer: Published) -> None:
+        """Also after a cancel: if the merge got in first, status must say so."""
+        if answer.id != self.result.requested:
             return
-        stage = self.enter(suspendable=self.failure is not CANCELLED)
-        scope, base = Scope(self.main.scope, {}), tuple(self.commits())
-        self.finally_ = Block(self.flow.finally_, stage, scope, _halt_if_failed, base=base)
-        self._serve(self.finally_).start()
+        self.result.requested = None
+        if not answer.reason:
+            self.result.note_published(answer)
+            self.ledger.tell(*self.result.summary())
+        if isinstance(self.state, Publish):
+            self.state.answer = answer
 
-    def _close(self) -> None:
-        self._closing = True
-        self.errand(CloseTask.model_construct(), self._finish, lambda failure: self._finish(failure.message))
-
-    def _finish(self, unpushed: str | None) -> None:
-        self._closing = False
-        self.finished_at = self.ledger.now
-        self.unpushed = unpushed
-        if unpushed:
-            self.ledger.tell(Reason.WORK_NOT_PUSHED, unpushed, warning=True)
-        stage = self.enter()
-        if self.failure and not self._cancelled:
-            actions = ["retry", "skip"] if self._failed_tasks else ["retry"]
-            tasks = self._failed_tasks[:LISTED_FAILURES]
-            stage.ask(RUN, Reason.PAUSED, self._reopen, None, actions=actions, tasks=tasks)
-
-    # Failure, retry and cancel
-
-    def fail(self, failure: Failure, retry: Retry) -> None:
-        """Record why the Run fails and how a `retry` goes on. The first failure is the one that counts."""
+    def fail(self, failure: Failure, state: State, tasks: Sequence[Node] = ()) -> None:
+        """Record why the Run fails, and where a `retry` goes on. The first failure is the one that counts."""
         if not self.failure:
-            self.failure, self._retry = failure, retry
+            self.failure, self._failed_in, self.failed_tasks = failure, state, tasks
 
-    def _fail_in(self, block: Block, failure: Failure) -> None:
-        halted_at = self.ledger.now
-
-        def retry(skip: Collection[str]) -> None:
-            block.stage.resume(self.ledger.now - halted_at)
-            self._serve(block).reopen(skip)
-
-        if not self.failure:
-            self._failed_tasks = [leaf.path for node in block.failed for leaf in node.failed_leaves()]
-        self.fail(failure, retry)
-
-    def _reopen(self, decided: Decided) -> None:
-        chosen = [decided.task] if decided.task else self._failed_tasks
-        skip = set(chosen) if decided.action == "skip" else set()
+    def reopen(self, decision: Decided) -> State:
+        assert self._failed_in
+        chosen = [decision.task] if decision.task else [node.path for node in self.failed_tasks]
         self.failure = self.finished_at = self.unpushed = None
-        self._failed_tasks = []
-        self._retry(skip)
-
-    def _time_out(self, block: Block, seconds: float) -> None:
-        late = Failure(Reason.TIMEOUT, f"the Run did not end within {format_duration(seconds)}")
-        self._fail_in(block, block.failure if block.failed else late)
-        self._abort(late)
+        self.failed_tasks, self.takes_feedback = (), False
+        if decision.action == "feedback":
+            return self.feedback(decision)
+        self.result.failures = 0
+        return self._failed_in.retried(set(chosen) if decision.action == "skip" else ())
 
     def cancel(self) -> None:
-        self._cancelled = True
-        if self.finished_at is not None:
+        self.cancelled = True
+        if isinstance(self.state, Ended):
             self.stage.forget(RUN)  # a cancel latches, so there is no retry after it
-        if self.finished_at is not None or self._closing:
-            return
-        self.failure = CANCELLED
-        in_finally = self._block is not None and self._block is self.finally_
-        self._abort(CANCELLED)
-        self._next = self._close if in_finally else self.deliverer.save
-
-    def _abort(self, why: Failure) -> None:
-        self.stage.halted = True
-        self.stage.forget(RUN)
-        if self._block:
-            self._block.abort(why)
-            for subagent in self.ledger.subagents.values():
-                if subagent.block.stage is self.stage and not subagent.ended:
-                    subagent.stop(why)
-                    self.stage.held.append(subagent.reopen)  # for a retry
-
-    # The three kinds of stage
-
-    def _serve(self, block: Block) -> Block:
-        """Make the stage of `block` the current one, with the Flow's whole `timeout` before it."""
-        self._block, self.stage = block, block.stage
-        standing = self.outcome if block is self.finally_ else ("Running", Reason.RUNNING, "")
-        self.names.names["run"] = self.describe(*standing)
-        if seconds := self.flow.timeout:
-            self.stage.set_timer(RUN, seconds, lambda: self._time_out(block, seconds))
-        self._next = lambda: self._block_over(block)
-        return block
-
-    def enter(self, *, suspendable: bool = False) -> Stage:
-        """Begin a stage that has no tasks."""
-        self._block = None
-        self.stage = Stage(self.ledger, suspendable=suspendable)
-        self.names.names["run"] = self.describe(*self.outcome)
-        return self.stage
-
-    def errand(
-        self,
-        task: BaseTask,
-        then: Callable[[Any], None],
-        failed: Callable[[Failure], None],
-        *,
-        suspendable: bool = False,
-    ) -> None:
-        """Have the runner do a job for the Run as a whole."""
-        job = Job(RUN, task, self.main.scope, self, timeout=task.timeout or task.default_timeout)
-        self.enter(suspendable=suspendable).want(Ticket(job, lambda finished: then(finished.output), failed))
-
-    def _after_stage(self) -> Step | None:
-        """What follows the stage, once it is over. It is handed out only once."""
-        done = self._block is not None and self._block.done and not self.stage.background
-        if self.stage.running or not (done or self.stage.halted):
-            return None
-        step, self._next = self._next, None
-        return step
-
-    def _block_over(self, block: Block) -> None:
-        block.stage.clear_timer(RUN)
-        if block.failed:
-            self._fail_in(block, block.failure)
-        if block is self.finally_:
-            self._close()
-        else:
-            self._tasks_ended()
+        elif not isinstance(self.state, Close):
+            self.failure, self._aborted = CANCELLED, True
+            self.state.abort(CANCELLED)
 
     # What others read
 
     @property
+    def publishing(self) -> bool:
+        return isinstance(self.state, Publish)
+
+    @property
     def outcome(self) -> tuple[Phase, str, str]:
         """The phase, reason and message that it ends with, as things stand."""
-        if self.failure:
-            return "Cancelled" if self.failure is CANCELLED else "Failed", *self.failure
-        reason, message = self.deliverer.summary()
+        if failure := self.failure:
+            return "Cancelled" if failure is CANCELLED else "Failed", failure.reason, failure.message
+        reason, message = self.result.summary()
+        return "Succeeded", reason, message + self.losses
+
+    @property
+    def losses(self) -> str:
+        """What failed without failing the Run, to follow its message."""
+        said = ""
+        if rounds := self.current.stage.lost_rounds:
+            said += f"; {listed(rounds.values(), most=3, separator='; ')}"
         if lost := [it for it in self.ledger.uncollected.values() if it.node.phase == "Failed"]:
-            message += f"; {len(lost)} of its subagents failed: {lost[0].id}: {lost[0].node.message}"
-        return "Succeeded", reason, message
+            said += f"; {len(lost)} of its subagents failed: {lost[0].id}: {lost[0].node.message}"
+        return said
 
     def describe(self, phase: str, reason: str, message: str) -> dict[str, Any]:
         """`run`, as templates see it."""
-        delivery, brief = self.deliverer.delivery, self.brief
+        delivery, brief = self.result.delivery, self.brief
         request = delivery and delivery.pull_request
         return {
             "name": brief.name,
@@ -278,17 +238,3 @@ class Course:
             "pullRequest": request.dump() if request else {"url": None, "number": None},
             "usage": self.ledger.usage.model_dump() if self.ledger.usage else None,
         }
-
-    def commits(self) -> Sequence[str]:
-        """All the work that belongs in the result."""
-        stages = [block.stage for block in self.rounds]
-        loose = (it.node for it in self.ledger.uncollected.values() if it.node.stage in stages)
-        return joined([self.rounds[-1].work(), *(turn.after for turn in loose if turn.passed)])
-
-    def reports(self) -> Sequence[Report]:
-        """With `commits`, this makes the course the jobs.Upstream of its errands."""
-        return ()
-
-
-def _halt_if_failed(block: Block) -> None:
-    block.stage.halted |= bool(block.failed)

@@ -1,23 +1,23 @@
-"""What becomes of a Run's result: pushed, reviewed, merged or proposed, and open to feedback.
+"""The states from the join of the result to its merge or pull request. course.py has the map."""
 
-    join ─▶ review (`manual`) ─▶ request to the operator ─▶ published ─▶ feedback window ─▶ course.wind_up
-
-`repo.merge` says which of these are left out.
-"""
-
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from clawflow.api.reasons import Reason
-from clawflow.api.status import Delivery, DeliveryState, PublishRequest
+from clawflow.api.status import Delivery, PublishRequest
 from clawflow.api.wire import Decided, Published
-from clawflow.planner.jobs import DeliverTask, EvaluateTask, Failure
+from clawflow.planner.jobs import CheckMergeTask, DeliverTask, EvaluateTask, Failure, Fault
+from clawflow.planner.lineage import commits_of
 from clawflow.planner.node import decided_by
 from clawflow.planner.scope import text_of
+from clawflow.planner.states import JobState, State, WaitingState
 
 if TYPE_CHECKING:
     from clawflow.planner.course import Course
 
 SAVE_SECONDS = 30.0  # for the result of a Run that has failed; its tasks' branches are pushed regardless
+MAX_RACES = 5  # how often a merge is checked before a target that keeps moving is given up
+UNCHECKED_NOTE = "No check was run on this change, as its Flow has none for the result."
 _PUBLISHED = ("Merged", "PullRequestOpen")
 
 
@@ -28,172 +28,213 @@ def _adds_nothing(joined: Delivery, earlier: Delivery) -> bool:
     return earlier.state in _PUBLISHED and earlier.commit == joined.commit
 
 
-class Deliverer:
-    def __init__(self, course: "Course") -> None:
-        self._course = course
-        self._repo = course.flow.repo
-        self._ledger = course.ledger
-        self._agents = [agent.name for agent in course.flow.agents]
-        self._requested: str | None = None
-        self._dismissal = ""
-        self._merging_part = False
-        self._landed: str | None = None  # the last result that was merged whole
-        self._joined_work = 0  # how many commits there were when the result was last joined
-        self.publishing = False  # the Run waits for the operator's answer to its request
-        self.delivery: Delivery | None = None
+class _Delivering(State):
+    """After a failure in any of these states, a `retry` joins the result again."""
 
-    def summary(self) -> tuple[str, str]:
-        """The reason and message of a Run that succeeded."""
-        delivery, repo = self.delivery, self._repo
-        if not (delivery and repo):
-            return Reason.COMPLETED, "all tasks ended"
-        if delivery.state == "NoChanges":
-            return Reason.NO_CHANGES, "no file was changed"
-        if delivery.state == "Merged":
-            return (
-                Reason.MERGED,
-                f"merged into {repo.branch or 'main'} as {(delivery.merged_commit or '')[:7]}",
-            )
-        if delivery.state == "PullRequestOpen" and delivery.pull_request:
-            return Reason.PULL_REQUEST_OPENED, f"proposed in {delivery.pull_request.url}"
-        if delivery.state == "Dismissed":
-            return Reason.DISMISSED, f"dismissed{self._dismissal}; the work stays on {delivery.branch}"
-        return Reason.COMPLETED, f"the result is on {delivery.branch}"
+    def failed(self, failure: Failure) -> State:
+        self.course.result.become("Failed")
+        self.course.fail(failure, self)
+        return self.course.wind_up()
 
-    def begin(self) -> None:
-        if self._repo:
-            self._join(None)
-        else:
-            self._open_window()
+    def retried(self, skip: Collection[str]) -> State:
+        return Join(self.course)
 
-    def save(self) -> None:
-        """The Run has failed: push what there is, and deliver nothing."""
-        self.close()
-        if self._repo and self._ledger.commits and not self._already_joined():
-            self._join(SAVE_SECONDS)
-        else:
-            self._course.wind_up()
+    def repair(self, fault: Fault) -> State:
+        if repair := self.course.repair(fault):
+            return repair
+        self.course.takes_feedback = True
+        return self.failed(Failure(fault.reason, fault.message))
 
-    def close(self) -> None:
-        self.publishing = False
-        if self.delivery and self.delivery.state in ("AwaitingReview", "Publishing"):
-            self._become("Pushed")
 
-    def expects(self, answer: Published) -> bool:
-        return answer.id == self._requested
+class Join(_Delivering, JobState):
+    """Joins the kept work into one commit, checks it and pushes it."""
 
-    def published(self, answer: Published) -> None:
-        """Also after a cancel: if the merge got in first, status must say so."""
-        if not self.expects(answer):
-            return
-        self._requested, awaited, self.publishing = None, self.publishing, False
-        if answer.reason:
-            if awaited:
-                self._failed(Failure(answer.reason, answer.message))
-            return
-        if answer.pull_request:
-            self._become("PullRequestOpen", pull_request=answer.pull_request)
-        else:
-            self._become("Merged", merged_commit=answer.commit)
-            if self.delivery and not self._merging_part:
-                self._landed = self.delivery.commit
-        self._ledger.tell(*self.summary())
-        if awaited:
-            self._open_window()
+    activity = "checking and pushing the result"
 
-    def _already_joined(self) -> bool:
-        return self.delivery is not None and self._joined_work == self._ledger.commits
+    def enter(self) -> None:
+        result, saving = self.course.result, bool(self.course.failure)
+        proposed = bool(result.delivery and result.delivery.pull_request)
+        result.chosen = []
+        self.works = result.published if saving and proposed else result.work
+        task = DeliverTask.model_construct(
+            timeout=SAVE_SECONDS if saving else None,
+            landed=list(commits_of(result.landed)),
+            authors=result.authors(),
+            proposed=proposed,
+        )
+        self._checks = [] if saving else result.checks(result.work, self.course.scope)
+        self.ask_for(task, self._checks)
 
-    def _become(self, state: DeliveryState, **fields: Any) -> None:
-        known = self.delivery or Delivery(state=state)
-        self.delivery = known.model_copy(update={"state": state, "request": None, **fields})
-
-    def _join(self, timeout: float | None) -> None:
-        task = DeliverTask.model_construct(timeout=timeout, landed=self._landed)
-        self._course.errand(task, self._joined, self._failed)
-
-    def _joined(self, output: dict[str, Any]) -> None:
-        assert self._repo
-        earlier, self.delivery = self.delivery, Delivery.model_validate(output)
-        self._joined_work = self._ledger.commits
+    def finished(self, output: dict[str, Any]) -> State:
+        course, result, output = self.course, self.course.result, dict(output)
+        tree, fault = output.pop("tree", None), output.pop("fault", None)
+        earlier, joined = result.delivery, Delivery.model_validate(output)
+        joined.base = result.base or joined.base
+        result.joined_commits = len(self.ledger.lineage.commits)
+        if joined.state != "NoChanges" and not course.failure and not self._checks:
+            joined.check = "None"
+        result.passed = [tree] if joined.check == "Passed" else []
         if earlier:
-            self.delivery.pull_request = earlier.pull_request
-            if _adds_nothing(self.delivery, earlier):
-                self.delivery = earlier.model_copy(update={"commit": self.delivery.commit})
-        if self._course.failure or self.delivery.state == "NoChanges":
-            self._course.wind_up()
-        elif self.delivery.state in _PUBLISHED or self._repo.merge == "never":
-            self._open_window()
-        elif self._repo.merge == "manual":
-            self._ask_for_review()
-        else:
-            self._request(None)
+            joined.pull_request = earlier.pull_request
+            if _adds_nothing(joined, earlier):
+                joined = earlier.model_copy(update={"commit": joined.commit})
+            elif not joined.commit and fault:  # the branch is as it was
+                joined = earlier.model_copy(update={"state": joined.state, "check": joined.check})
+        result.delivery = joined
+        if fault:
+            fault = Fault(**fault)
+            return self.failed(Failure(fault.reason, fault.message)) if course.failure else self.repair(fault)
+        if course.failure or joined.state == "NoChanges":
+            return course.wind_up()
+        assert self.flow.repo
+        if joined.state in _PUBLISHED:
+            return course.after_delivery()
+        if self.flow.repo.merge == "never":
+            result.note_published(None)
+            return course.after_delivery()
+        return Review(course) if self.flow.repo.merge == "manual" else Describe(course, None)
 
-    def _failed(self, failure: Failure) -> None:
-        self._become("Failed")
-        self._course.fail(failure, lambda skip: self.begin())
-        self._course.wind_up()
 
-    def _ask_for_review(self) -> None:
-        assert self.delivery
-        self._become("AwaitingReview")
-        totals = (self.delivery.diff_stat or "").strip().rpartition("\n")[2].strip()
-        message = f"review {self.delivery.branch} ({totals})"
-        actions = ["merge", "dismiss", *(["feedback"] if self._agents else [])]
-        wait = {
-            "actions": actions,
-            "message": message,
-            "commit": self.delivery.commit,
-            "agents": self._agents,
-        }
-        self._course.enter().ask("(review)", Reason.AWAITING_REVIEW, self._reviewed, None, **wait)
-        self._ledger.tell(Reason.AWAITING_REVIEW, message)
+class Review(WaitingState):
+    def enter(self) -> None:
+        result = self.course.result
+        result.become("AwaitingReview")
+        delivery, agents = result.delivery, [agent.name for agent in self.flow.agents]
+        assert delivery
+        totals = (delivery.diff_stat or "").strip().rpartition("\n")[2].strip()
+        remark = "; it has no check" if delivery.check == "None" else "; repaired" * bool(result.failures)
+        message = f"review {delivery.branch} ({totals}{remark}){self.course.losses}"
+        actions = ["merge", "dismiss", *(["feedback"] if agents else [])]
+        wait = {"actions": actions, "message": message, "commit": delivery.commit, "agents": agents}
+        self.ask("(review)", Reason.AWAITING_REVIEW, None, **wait)
+        self.ledger.tell(Reason.AWAITING_REVIEW, message)
 
-    def _reviewed(self, decided: Decided) -> None:
-        if decided.action == "merge":
-            self._merging_part = bool(decided.agents)
-            self._request(decided.uid)
-        elif decided.action == "feedback":
-            self._become("Pushed")
-            self._course.take_feedback(decided)
-        else:
-            self._dismissal = decided_by(decided)
-            self._become("Dismissed")
-            self._course.wind_up()
+    def decided(self, decision: Decided) -> State:
+        course, result = self.course, self.course.result
+        if decision.action == "merge":
+            result.chosen, result.failures = decision.agents, 0
+            return Describe(course, decision.uid)
+        if decision.action == "feedback":
+            result.become("Pushed")
+            return course.feedback(decision)
+        result.dismissal = decided_by(decision)
+        result.become("Dismissed")
+        return course.wind_up()
 
-    def _request(self, decision: str | None) -> None:
-        assert self._repo
-        wording = self._repo.pull_request
 
-        def ask(rendered: list[Any]) -> None:
-            title, body = map(text_of, rendered)
-            self._requested, self.publishing = f"publish#{self._ledger.count('(publish)')}", True
-            title = title or f"{self._course.brief.flow_name or 'Clawflow'}: {self._course.brief.name}"
-            body = body or self._ledger.result or ""
-            self._course.enter()
-            self._become(
-                "Publishing",
-                request=PublishRequest(id=self._requested, decision=decision, title=title, body=body),
-            )
+class Describe(_Delivering, JobState):
+    """Works out the pull request's title and description."""
 
-        self._become("Pushed")
-        task = EvaluateTask.model_construct(template=[wording.title, wording.body])
-        self._course.errand(task, ask, self._failed, suspendable=True)
+    suspendable = True
+    activity = "working out the result"
 
-    def _open_window(self) -> None:
-        course = self._course
-        if not course.flow.feedback:
-            course.wind_up()
-            return
-        stage, window = course.enter(), course.flow.feedback.window
-        message = f"{self.summary()[1]}; open to feedback"
-        wait = {"actions": ["feedback", "dismiss"], "message": message, "agents": self._agents}
-        stage.ask("(feedback)", Reason.AWAITING_FEEDBACK, self._window_answered, window, **wait)
-        stage.set_timer("(feedback)", window, course.wind_up)
-        self._ledger.tell(Reason.AWAITING_FEEDBACK, message)
+    def __init__(self, course: "Course", decision: str | None) -> None:
+        super().__init__(course)
+        self._decision = decision
 
-    def _window_answered(self, decided: Decided) -> None:
-        if decided.action == "feedback":
-            self._course.take_feedback(decided)
-        else:
-            self._course.wind_up()
+    def enter(self) -> None:
+        assert self.flow.repo
+        wording = self.flow.repo.pull_request
+        self.course.result.become("Pushed")
+        self.ask_for(EvaluateTask.model_construct(template=[wording.title, wording.body]))
+
+    def finished(self, output: list[Any]) -> State:
+        brief, delivery = self.course.brief, self.course.result.delivery
+        title, body = map(text_of, output)
+        body = body or self.ledger.result or ""
+        if delivery and delivery.check == "None":
+            body = f"{body}\n\n{UNCHECKED_NOTE}".lstrip()
+        title = title or f"{brief.flow_name or 'Clawflow'}: {brief.name}"
+        return Publish(
+            self.course, PublishRequest(id="", decision=self._decision, title=title, body=body), races=0
+        )
+
+
+class Publish(_Delivering):
+    """Waits for the operator to have the result merged or proposed."""
+
+    answer: Published | None = None
+
+    def __init__(self, course: "Course", request: PublishRequest, races: int) -> None:
+        super().__init__(course)
+        self._request = request
+        self._races = races
+
+    def enter(self) -> None:
+        result = self.course.result
+        result.requested = f"publish#{self.ledger.count('(publish)')}"
+        passed = result.passed if result.checks(result.landing, self.course.scope) else None
+        result.become(
+            "Publishing", request=self._request.model_copy(update={"id": result.requested, "passed": passed})
+        )
+
+    def following(self) -> State | None:
+        if not (answer := self.answer):
+            return None
+        if not answer.reason:
+            return self.course.after_delivery()
+        if answer.reason == Reason.TARGET_MOVED and self._races == MAX_RACES:
+            message = f"{self.course.result.target} moved during each of {MAX_RACES} checks of the merge"
+            return self.failed(Failure(Reason.TARGET_BUSY, message))
+        if answer.reason == Reason.TARGET_MOVED:
+            return CheckMerge(self.course, self._request, self._races + 1)
+        return self.failed(Failure(answer.reason, answer.message))
+
+
+class CheckMerge(_Delivering, JobState):
+    """Checks the result in the form in which it would land: some agents' work, or a merge with a moved target."""
+
+    activity = "checking the merge with the target"
+
+    def __init__(self, course: "Course", request: PublishRequest, races: int) -> None:
+        super().__init__(course)
+        self._request = request
+        self._races = races
+
+    def enter(self) -> None:
+        result = self.course.result
+        result.become("Checking")
+        assert result.delivery and result.delivery.commit
+        chosen = [it for work in result.delivery.agents if work.name in result.chosen for it in work.commits]
+        task = CheckMergeTask.model_construct(commits=chosen or [result.delivery.commit])
+        self._checks = result.checks(result.landing, self.course.scope)
+        self.ask_for(task, self._checks)
+        self.ledger.tell(Reason.TARGET_MOVED, f"checking the merge with {result.target}")
+
+    def finished(self, output: dict[str, Any]) -> State:
+        if fault := output.get("fault"):
+            return self.repair(Fault(**fault))
+        self.course.result.passed.append(output["tree"])
+        if self._checks:
+            self.course.result.become("Checking", check="Passed")
+        return Publish(self.course, self._request, self._races)
+
+
+class Window(WaitingState):
+    """The time after a delivery in which a person can still send feedback."""
+
+    _closed = False
+
+    def enter(self) -> None:
+        assert self.flow.feedback
+        window, agents = self.flow.feedback.window, [agent.name for agent in self.flow.agents]
+        message = f"{self.course.result.summary()[1]}{self.course.losses}; open to feedback"
+        self.ask(
+            "(feedback)",
+            Reason.AWAITING_FEEDBACK,
+            window,
+            actions=["feedback", "dismiss"],
+            message=message,
+            agents=agents,
+        )
+        self.stage.set_timer("(feedback)", window, self._close)
+        self.ledger.tell(Reason.AWAITING_FEEDBACK, message)
+
+    def following(self) -> State | None:
+        return self.course.wind_up() if self._closed else super().following()
+
+    def decided(self, decision: Decided) -> State:
+        return self.course.feedback(decision) if decision.action == "feedback" else self.course.wind_up()
+
+    def _close(self) -> None:
+        self._closed = True

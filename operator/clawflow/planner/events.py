@@ -59,12 +59,15 @@ class Finished(JobEvent):
     changes: dict[str, Any] = field(default_factory=dict)
     appends: dict[str, list[Any]] = field(default_factory=dict)
     size: int = 0  # of the output, in bytes
+    changed: bool | None = None
+    start: str | None = None
 
 
 @dataclass(slots=True)
 class Failed(JobEvent):
     reason: str
     message: str
+    fatal: bool | None = None
 
 
 @dataclass(slots=True)

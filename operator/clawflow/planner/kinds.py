@@ -8,6 +8,7 @@ from clawflow.planner.approvals import ApprovalNode
 from clawflow.planner.block import Block
 from clawflow.planner.branching import ConditionNode
 from clawflow.planner.collecting import WaitSubagentsNode
+from clawflow.planner.fixes import FixNode, FixTask
 from clawflow.planner.looping import LoopNode
 from clawflow.planner.node import Node
 from clawflow.planner.subagents import SubagentNode
@@ -25,4 +26,6 @@ _STEERED: dict[str, Callable[[Block, Any], Node]] = {
 
 
 def node_for(block: Block, task: BaseTask) -> Node:
+    if isinstance(task, FixTask):
+        return FixNode(block, task)
     return _STEERED.get(task.type, WorkNode)(block, task)

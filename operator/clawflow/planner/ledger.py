@@ -8,7 +8,8 @@ from clawflow.api.flow import FlowSpec
 from clawflow.api.references import ancestry
 from clawflow.api.status import Usage
 from clawflow.api.tasks import AgentTask, BaseTask, LlmTask, SkillTask, walk
-from clawflow.planner.jobs import Action
+from clawflow.planner.jobs import Action, Seat
+from clawflow.planner.lineage import Lineage, Works
 
 if TYPE_CHECKING:
     from clawflow.planner.subagents import Subagent
@@ -39,7 +40,10 @@ class Ledger:
         self.usage: Usage | None = None
         self.instances = 0
         self.output_bytes = 0
-        self.commits = 0  # how many tasks have added to the result
+        self.lineage = Lineage()
+        self.own_work: dict[Seat, Works] = {}  # what each seat has done that can no longer be dropped
+        # Only feedback or a repair goes back over the tasks, so other Runs need not remember them.
+        self.revisable = bool(flow.agents and (flow.repo or flow.feedback))
         self.summary = _leaders_last_task(flow)
         self.result: str | None = None
         self.subagents: dict[str, Subagent] = {}

@@ -1,5 +1,7 @@
-"""The `loop` task. A round is forgotten once it has ended well, so memory holds only the outputs."""
+"""The `loop` task. A round that fails is dropped whole: nothing that its tasks did is handed on."""
 
+import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -9,10 +11,11 @@ from clawflow.api.limits import MAX_INSTANCES
 from clawflow.api.mistakes import type_name
 from clawflow.api.reasons import Reason
 from clawflow.api.status import Iterations
-from clawflow.api.tasks import LoopTask, walk
+from clawflow.api.tasks import AgentTask, LoopTask, SubagentTask, walk
 from clawflow.planner.block import Block
 from clawflow.planner.jobs import Failure, Release
-from clawflow.planner.node import Node, TaskNode, joined
+from clawflow.planner.lineage import Works, union
+from clawflow.planner.node import Node, TaskNode
 from clawflow.planner.scope import Scope
 
 SHOWN_ROUNDS = 16
@@ -27,11 +30,14 @@ class LoopNode(TaskNode[LoopTask]):
         self._running: dict[int, Block] = {}
         self._failed: dict[int, Block] = {}
         self._again: list[int] = []  # failed or stopped rounds that another attempt has yet to take up
-        self._commits: dict[int, tuple[str, ...]] = {}  # by round
+        self._work: dict[int, Works] = {}  # by round
         self._last: tuple[int, Block] | None = None  # of the ended rounds, the one with the highest index
         self._untested = False  # an `until` loop's last round has ended, and `until` is not yet known
         self._satisfied = False
         self._continued: list[Node] = []  # the first tasks that failed with `onError: continue`
+        self._marred = 0  # how many rounds went on past such a task
+        self._fatal: Failure | None = None
+        self._repeats: Counter[str] = Counter()  # how many rounds have had each item
 
     @property
     def iterations(self) -> Iterations | None:
@@ -40,8 +46,8 @@ class LoopNode(TaskNode[LoopTask]):
         running, failed = len(self._running), len(self._failed)
         return Iterations(
             total=len(self._items) if self.task.until is None else None,
-            succeeded=len(self._outputs) - running - failed,
-            failed=failed,
+            succeeded=len(self._outputs) - running - failed - self._marred,
+            failed=failed + self._marred,
             running=0 if self.phase in ("Failed", "Cancelled") else running,
         )
 
@@ -50,17 +56,31 @@ class LoopNode(TaskNode[LoopTask]):
         """How many rounds have failed in this attempt."""
         return len(self._failed) - len(self._again)
 
+    @property
+    def _broken(self) -> bool:
+        return self._failures > self.task.max_failures or self._fatal is not None
+
     def tolerates_a_failure(self) -> bool:
         return self._failures < self.task.max_failures
 
     def failed_leaves(self) -> Iterator[Node]:
-        return super().failed_leaves() if self._failures > self.task.max_failures else iter([self])
+        return super().failed_leaves() if self._broken else iter([self])
 
     def blocks(self) -> list[Block]:
         return [*self._running.values(), *self._failed.values()]
 
-    def kept_work(self) -> tuple[str, ...]:
-        return joined(commits for _, commits in sorted(self._commits.items())) or self.before
+    def kept_work(self) -> Works:
+        return union(works for _, works in sorted(self._work.items())) or self.before
+
+    def on_passed(self) -> None:
+        for block in self._running.values():  # the loop's own failure stopped them
+            block.drop()
+        if lost := self._lost_rounds():
+            self.stage.lost_rounds.setdefault(self.task.id, f"{self.path}: {lost}")
+
+    def _lost_rounds(self) -> str:
+        lost = len(self._failed) + self._marred
+        return f"{lost} of {len(self._outputs)} rounds failed" if lost else ""
 
     def shown(self) -> Iterator[Node]:
         failed = chain((node for block in self._failed.values() for node in block.failed), self._continued)
@@ -71,15 +91,15 @@ class LoopNode(TaskNode[LoopTask]):
     def run(self) -> None:
         if self._items is not None:  # another attempt takes up the failed and the stopped rounds
             self._failed |= self._running
-            self._running = {}
+            self._running, self._fatal = {}, None
             self._again = sorted(self._failed, reverse=True)
             self._advance()
         elif self.task.until is not None:
             self._begin_with(range(self.task.max_iterations))
         elif self.task.foreach is not None:
-            self.evaluate(self._over_items, template=self.task.foreach)
+            self.derive("items", self._over_items, template=self.task.foreach)
         else:
-            self.evaluate(self._over_times, template=self.task.times)
+            self.derive("items", self._over_times, template=self.task.times)
 
     def _over_items(self, items: Any) -> None:
         if isinstance(items, list):
@@ -109,13 +129,16 @@ class LoopNode(TaskNode[LoopTask]):
     def _advance(self) -> None:
         """Decide what follows, whenever a round has ended or `until` is known."""
         self.version += 1
-        if self._failures > self.task.max_failures:
-            self.stage.halted |= self.would_fail_the_run()
+        if self._broken:
+            self.stage.halted |= self.visible and self.would_fail_the_run()
             self.stage.wind_down(self, lambda: self._finish(self._too_many_failures()))
             return
         self._reopen_rounds()
         if self._untested and self._last:
-            self.evaluate(self._tested, self._last[1].scope, expression=self.task.until)
+            index, last = self._last
+            revision = self.block.revision
+            stale = bool(revision and not last.frozen and revision.is_stale(last.frontier()))
+            self.derive(f"until {index}", self._tested, last.scope, stale=stale, expression=self.task.until)
             return
         while self._has_rounds_left and len(self._running) < self.task.parallelism:
             if not self._has_room(1):
@@ -151,14 +174,26 @@ class LoopNode(TaskNode[LoopTask]):
         }
         scope = Scope(self.block.scope, names, parallel=parallel)
         copy = path if parallel else self.block.copy
+        on_end, key = partial(self._round_ended, index), self._key(self._items[index])
         block = Block.under(
-            self, self.task.do, scope, partial(self._round_ended, index), prefix=f"{path}.", copy=copy
+            self, self.task.do, scope, on_end, prefix=f"{path}.", copy=copy, provisional=True, key=key
         )
+        # Agents do not run again and their dropped work stays out, so a round of theirs that failed stays failed.
+        if not all(trace.passed for trace in block.earlier.values()):
+            block.frozen |= any(isinstance(task, AgentTask | SubagentTask) for task in walk(self.task.do))
         if not parallel:
             block.base = self.kept_work()
         self._outputs.append(None)
         self._running[index] = block
         block.start()
+
+    def _key(self, item: Any) -> str:
+        """A revision knows a round by its item, so a list that has gained or lost one repeats no other."""
+        if not self.trace:
+            return "round"
+        text = json.dumps(item, sort_keys=True)
+        self._repeats[text] += 1
+        return f"{self._repeats[text]} {text}"
 
     def _last_outputs(self) -> dict[str, Any] | None:
         if not self._last:
@@ -172,13 +207,18 @@ class LoopNode(TaskNode[LoopTask]):
             self._last = index, block
         if block.failed:
             self._failed[index] = block
+            block.drop()
+            # In a revision, an agent's work that is in the result already cannot be dropped with its round.
+            if block.failed[0].fatal or block.carries:
+                self._fatal = self._fatal or block.failure._replace(fatal=True)
         else:
             self._outputs[index] = block.output
             self._keep(index, block)
+        continued = [node for node in block.nodes.values() if node.passed and node.phase == "Failed"]
+        # In an `until` loop, a task that fails is usually what asks for another round.
+        self._marred += bool(continued) and not block.failed and self.task.until is None
         if len(self._continued) < SHOWN_FAILURES:
-            self._continued += [
-                node for node in block.nodes.values() if node.passed and node.phase == "Failed"
-            ]
+            self._continued += continued
         if block.copy != self.block.copy:
             self.ledger.actions += map(Release, sorted(block.seats))
         self._untested = self.task.until is not None and not block.failed
@@ -189,14 +229,17 @@ class LoopNode(TaskNode[LoopTask]):
         self._advance()
 
     def _keep(self, index: int, block: Block) -> None:
-        if (commits := block.frontier()) == block.base:
+        block.keep()
+        if (works := block.frontier()) == block.base:
             return
-        if self.task.parallelism == 1:  # its commits hold those that it built on
+        if self.task.parallelism == 1:  # its work holds what it built on
             built_on = set(block.base)
-            self._commits = {at: it for at, it in self._commits.items() if not built_on.issuperset(it)}
-        self._commits[index] = commits
+            self._work = {at: it for at, it in self._work.items() if not built_on.issuperset(it)}
+        self._work[index] = works
 
     def _too_many_failures(self) -> Failure:
+        if self._fatal:
+            return self._fatal
         untried = set(self._again)
         first = next(block for index, block in self._failed.items() if index not in untried).failure
         if not self.task.max_failures:
@@ -210,4 +253,4 @@ class LoopNode(TaskNode[LoopTask]):
         if failure:
             self.fail(failure)
         else:
-            self.succeed(self._outputs)
+            self.succeed(self._outputs, message=self._lost_rounds())

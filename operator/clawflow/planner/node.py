@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from clawflow.api.base import format_duration
 from clawflow.api.reasons import Reason
 from clawflow.api.status import TaskPhase, Usage
-from clawflow.api.tasks import BaseTask, OnError
+from clawflow.api.tasks import ApprovalTask, BaseTask, OnError, walk
 from clawflow.api.wire import Decided
-from clawflow.planner.jobs import EvaluateTask, Failure, Job, Report
+from clawflow.planner.jobs import EvaluateTask, Failure, Job, Report, Undo
+from clawflow.planner.lineage import Works, commits_of, undo_of
+from clawflow.planner.revision import Trace
 from clawflow.planner.scope import text_of
 from clawflow.planner.stage import Ticket
 
@@ -22,10 +24,6 @@ FINAL = frozenset(
     {Reason.BUDGET_EXCEEDED, Reason.REJECTED, Reason.AGENT_NOT_ALLOWED, Reason.VARIABLE_CONFLICT}
 )
 ENDED = frozenset({"Succeeded", "Failed", "Skipped", "Cancelled"})
-
-
-def joined(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(commit for group in groups for commit in group))
 
 
 def holds_template(value: Any) -> bool:
@@ -48,6 +46,7 @@ class TaskNode(Generic[T]):
                         └─ retries ┘
 
     `abort` stops it wherever it is, and `reopen` takes it up again after a failure or an abort.
+    In a revision (revision.py), `keep` ends it as it ended the last time, in place of `run`.
     """
 
     steers: ClassVar[bool] = True  # it runs no job of its own, so the planner times it
@@ -66,8 +65,13 @@ class TaskNode(Generic[T]):
         self.commit: str | None = None
         self.agent: str | None = None
         self.usage: Usage | None = None
-        self.before: tuple[str, ...] = ()  # the commits that it sees
-        self.after: tuple[str, ...] = ()  # those that its dependents see
+        self.before: Works = ()  # the work that it sees
+        self.after: Works = ()  # the work that its dependents see
+        self.fatal = False  # it failed, and nothing may tolerate that
+        self.trace = Trace() if self.ledger.revisable else None
+        self.earlier = block.earlier.get(task.id)
+        self.stale = False  # in a revision: a fix has reached it
+        self.visible = block.revision is None  # a revision shows only the tasks that do something
         self.passed = False  # it has ended, and its dependents may run
         self.changed_at = self.ledger.now
         self.started_at: float | None = None
@@ -99,15 +103,71 @@ class TaskNode(Generic[T]):
         """Whether it would go on after one more of its lists had failed."""
         return False
 
-    def kept_work(self) -> tuple[str, ...]:
+    def kept_work(self) -> Works:
         """What its dependents see unless it says otherwise. Its parts that succeeded count, even if it fails."""
         return self.before
+
+    def on_passed(self) -> None:
+        """Called when it ends in a way that lets its dependents run."""
 
     def shown(self) -> Iterator["Node"]:
         """The tasks under this one that status lists."""
         return iter(())
 
+    def approvers(self) -> list[list[str]]:
+        """The `approvers` of each gate that skipping this task would pass."""
+        gates = (
+            it if isinstance(it, ApprovalTask) else getattr(it, "approval", None) for it in walk([self.task])
+        )
+        return [gate.approvers for gate in gates if gate]
+
+    def runs_again(self) -> bool:
+        """In a revision: whether a task that a fix has reached runs again."""
+        assert self.block.revision
+        return self.block.revision.reruns(self.task, self.agent, sums_up=self.task is self.ledger.summary)
+
+    def keep(self) -> None:
+        """In a revision: end as the last time, without running."""
+        assert self.block.revision
+        if self.earlier:
+            self.end_as_before(self.block.revision.keep(self.earlier.added))
+        else:  # what stopped its list the last time stops it now
+            self._end("Failed", Reason.CANCELLED, "it did not run the first time", passed=False)
+
     # For subclasses to call
+
+    def end_as_before(self, work: Works) -> None:
+        earlier = self.earlier
+        assert earlier and self.trace
+        if any(it.gate for it in work):
+            self.block.carry()
+        self.output = earlier.output
+        self.trace.changes, self.trace.appends = earlier.changes, earlier.appends
+        self.block.scope.change(self, earlier.changes, earlier.appends)
+        self._end(earlier.phase, earlier.reason, earlier.message, (*self.before, *work), earlier.passed)
+
+    def reveal(self) -> None:
+        if not self.visible:
+            self.visible = True
+            if self.block.owner:
+                self.block.owner.reveal()
+
+    def derive(
+        self, key: str, then: Callable[[Any], None], scope: Any = None, *, stale: bool = False, **what: Any
+    ) -> None:
+        """Like `evaluate`, for a value that steers. A revision reuses it, unless its input is stale."""
+
+        def known(value: Any) -> None:
+            if self.trace:
+                self.trace.values[key] = value
+            then(value)
+
+        stale = (stale or self.stale) and self.task.rerun is not False
+        if self.earlier and key in self.earlier.values and not stale:
+            known(self.earlier.values[key])
+        else:
+            self.reveal()
+            self.evaluate(known, scope, **what)
 
     def evaluate(self, then: Callable[[Any], None], scope: Any = None, **what: Any) -> None:
         """Have the runner work out an `expression` or a `template`."""
@@ -121,12 +181,19 @@ class TaskNode(Generic[T]):
             job = Job(self.path, task, names, self, timeout=task.default_timeout)
             self.stage.want(Ticket(job, lambda finished: then(finished.output), self.fail))
 
-    def succeed(self, output: Any, after: tuple[str, ...] | None = None) -> None:
+    def succeed(self, output: Any, after: Works | None = None, message: str = "") -> None:
         self.output = output
-        self._end("Succeeded", Reason.COMPLETED, "", after)
+        self._end("Succeeded", Reason.COMPLETED, message, after)
 
     def fail(self, failure: Failure) -> None:
         self._halt_parts()
+        self.fatal = failure.fatal and not self.stage.cleans_up
+        if (earlier := self.earlier) and not self.visible and not self.fatal:
+            # Nothing under it has run, so this is the failure that it had the last time.
+            self.output = earlier.output
+            self._end(earlier.phase, earlier.reason, earlier.message, passed=earlier.passed)
+            return
+        self.reveal()
         if self._retries and failure.reason not in FINAL:
             self._retries -= 1
             own = self.task.retry_delay
@@ -135,13 +202,18 @@ class TaskNode(Generic[T]):
             self.note(Reason.RETRYING, message, warning=True)
             self.stage.set_timer(self.path, delay, self._attempt)
         elif self._on_error(failure) == "pause":
-            self.set(
-                "Waiting", Reason.PAUSED, f"{failure.reason}: {failure.message}", tell=True, warning=True
-            )
-            wait = {"task": self.path, "actions": ["retry", "skip"], "message": self.message}
-            self.stage.ask(self.path, Reason.PAUSED, self._unpause, None, **wait)
+            self.pause(f"{failure.reason}: {failure.message}", self._unpause)
         else:
-            self._end("Failed", *failure, passed=self._on_error(failure) == "continue")
+            passed = self._on_error(failure) == "continue" and not self.fatal
+            self._end("Failed", failure.reason, failure.message, passed=passed)
+
+    def pause(self, why: str, on_answer: Callable[[Decided], None]) -> None:
+        self.set("Waiting", Reason.PAUSED, why, tell=True, warning=True)
+        wait = {"task": self.path, "message": why, "skip_approvers": skip_approvers([self])}
+        self.stage.ask(self.path, Reason.PAUSED, on_answer, None, actions=["retry", "skip"], **wait)
+
+    def skip_by(self, decided: Decided) -> None:
+        self._end("Skipped", Reason.SKIPPED, f"skipped{decided_by(decided)}")
 
     def set(
         self, phase: TaskPhase, reason: str, message: str = "", *, tell: bool = False, **details: Any
@@ -150,11 +222,12 @@ class TaskNode(Generic[T]):
             self.changed_at = self.ledger.now
         self.phase, self.reason, self.message = phase, reason, message
         self.version += 1
-        if tell:
+        if tell and self.visible:
             said = f"{self.path}: {message}" if message else f"{self.path} {phase.lower()}"
             self.ledger.tell(reason, said, task=self.path, task_type=self.task.type, **details)
 
     def note(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self.reveal()
         self.set("Running", reason, message, tell=True, warning=warning)
 
     def mark_started(self, hand_off: float | None = None) -> None:
@@ -162,7 +235,8 @@ class TaskNode(Generic[T]):
         again = f" attempt {self.attempts}" if self.attempts > 1 else ""
         self.set("Running", Reason.RUNNING)
         details = {"task": self.path, "task_type": self.task.type, "hand_off": hand_off}
-        self.ledger.tell(Reason.STARTED, f"{self.path} started{again}", **details)
+        if self.visible:
+            self.ledger.tell(Reason.STARTED, f"{self.path} started{again}", **details)
 
     def job_started(self, ticket: Ticket) -> None:
         pass
@@ -182,14 +256,31 @@ class TaskNode(Generic[T]):
             self.stage.held.append(self.start)
         elif self.phase == "Pending" and not self.released:
             self.released = True
-            self.before = self.block.commits_for(self)
+            self.before = self.given()
+            if revision := self.block.revision:
+                self.stale = not self.block.frozen and revision.is_stale(self.before)
+                if not self.task.bodies():
+                    if not self._is_due():
+                        self.keep()
+                        return
+                    self.reveal()
             self._begin()
+
+    def given(self) -> Works:
+        return self.block.work_for(self)
+
+    def _is_due(self) -> bool:
+        """In a revision. A task that its `when` or its branch left out the last time may be wanted now."""
+        if self.earlier is None:
+            return self.stale
+        left_out = self.earlier.reason == Reason.WHEN_FALSE and self.task.rerun is not False
+        return self.stale and (left_out or self.runs_again())
 
     def abort(self, why: Failure) -> None:
         """Stop it, if it is under way. Its block does not hear of this."""
         if self.released and self.phase not in ENDED:
             self._halt_parts(why)
-            self.set("Cancelled", *why, tell=True)
+            self.set("Cancelled", why.reason, why.message, tell=True)
 
     def reopen(self, skip: Collection[str] = ()) -> None:
         """Go on after it failed or was stopped. The tasks whose paths are in `skip` are skipped instead."""
@@ -223,7 +314,16 @@ class TaskNode(Generic[T]):
     # For its job (jobs.Upstream)
 
     def commits(self) -> Sequence[str]:
-        return self.before
+        return commits_of(self.before)
+
+    def undo(self) -> Sequence[Undo]:
+        return undo_of(self.before)
+
+    def scripts(self) -> Collection[str]:
+        return ()
+
+    def is_dropped(self, script: str) -> bool:
+        return self.ledger.lineage.is_dropped(script)
 
     def reports(self) -> Sequence[Report]:
         return ()
@@ -240,8 +340,12 @@ class TaskNode(Generic[T]):
 
     def _attempt(self) -> None:
         if self.task.when is not None and not self._admitted:
-            self.evaluate(self._admit, expression=self.task.when)
-            return
+            self.derive("when", self._admit, expression=self.task.when)
+        else:
+            self._attempt_admitted()
+
+    def _attempt_admitted(self) -> None:
+        self._admitted = True
         self.attempts += 1
         if self.steers:
             self.mark_started()
@@ -264,7 +368,7 @@ class TaskNode(Generic[T]):
 
     def _unpause(self, decided: Decided) -> None:
         if decided.action == "skip":
-            self._end("Skipped", Reason.SKIPPED, f"skipped{decided_by(decided)}")
+            self.skip_by(decided)
         else:
             self.reopen()
 
@@ -280,18 +384,45 @@ class TaskNode(Generic[T]):
         phase: TaskPhase,
         reason: str,
         message: str,
-        after: tuple[str, ...] | None = None,
+        after: Works | None = None,
         passed: bool = True,
     ) -> None:
         self.stage.forget(self.path)
         self.stage.clear_timer(f"{self.path} timeout")
         self.passed = passed
+        if passed:
+            self.on_passed()
         self.after = self.kept_work() if after is None else after
+        if self.trace:
+            self._record(self.trace, phase, reason, message)
         seconds = None if self.started_at is None else self.ledger.now - self.started_at
         self.set(
             phase, reason, message, tell=True, warning=phase == "Failed", seconds=seconds, output=self.output
         )
         self.block.node_ended(self)
 
+    def _record(self, trace: Trace, phase: TaskPhase, reason: str, message: str) -> None:
+        if self.earlier and self.block.revision:
+            # Agents' work stays in the result though its branch or round no longer runs, so later tasks see it.
+            missed = {key: it for key, it in self.earlier.blocks.items() if key not in trace.blocks}
+            unvisited = Trace(blocks=missed) if missed or self.task.bodies() else self.earlier
+            seen = {work.gate for work in self.after}
+            self.after += self.block.revision.keep(it for it in unvisited.agent_work() if it.gate not in seen)
+            trace.blocks |= missed
+        trace.phase, trace.reason, trace.message = phase, reason, message
+        trace.passed, trace.output = self.passed, self.output
+        given = set(self.before)
+        trace.added = tuple(work for work in self.after if work not in given)
+        self.block.traces[self.task.id] = trace
+
 
 Node = TaskNode[Any]
+
+
+def skip_approvers(nodes: Iterable[Node]) -> dict[str, list[str]]:
+    """Who may skip each of these tasks, for those that are a gate with `approvers` or hold one."""
+    allowed = {}
+    for node in nodes:
+        if lists := [names for names in node.approvers() if names]:
+            allowed[node.path] = [name for name in lists[0] if all(name in names for names in lists)]
+    return allowed

@@ -7,26 +7,30 @@
 
 Read on in this order:
 
-    course.py   leads the Run from stage to stage: tasks, delivery, `finally`
-    stage.py    holds what the current stage waits for: jobs, timers and people
+    course.py   leads the Run from state to state: tasks, delivery, `finally`
+    stage.py    holds what the present state waits for: jobs, timers and people
     block.py    orders one list of tasks
     node.py     is one instance of a task; kinds.py names the module of each type
+    lineage.py  knows which work builds on which, and so what each task sees and what lands
+    revision.py goes over the tasks again after feedback or a repair
     view.py     turns all of that into status
 
-A node acts by leaving a callback with its stage. Callbacks are never stored: a replay makes them again.
+Code outside this package uses only `Planner`, `View`, events.py and jobs.py.
 """
 
 from collections import deque
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from clawflow.api.base import timestamp
 from clawflow.api.reasons import Reason
-from clawflow.api.status import FINISHED, DecisionRecord, Usage
+from clawflow.api.status import FINISHED, DecisionRecord, Usage, Wait
 from clawflow.api.wire import Control, Decided, Published, RunBrief
 from clawflow.planner import events
 from clawflow.planner.course import Course
+from clawflow.planner.delivery import CheckMerge, Publish
 from clawflow.planner.jobs import Action, Failure
-from clawflow.planner.ledger import Ledger
+from clawflow.planner.ledger import Ledger, Told
 from clawflow.planner.node import decided_by
 from clawflow.planner.standing import Standing, phase_of, standing_of
 
@@ -69,7 +73,7 @@ class Planner:
                 self.ledger.output_bytes += event.size
                 stage.end(event.job, event)
             case events.Failed():
-                stage.end(event.job, Failure(event.reason, event.message))
+                stage.end(event.job, Failure(event.reason, event.message, bool(event.fatal)))
             case events.JobEvent():
                 self._progressed(event)
             case events.Fired():
@@ -98,7 +102,7 @@ class Planner:
         if isinstance(order, Control):
             return order.suspend != self.control.suspend or (order.cancel and not self.control.cancel)
         if isinstance(order, Published):
-            return self.course.deliverer.expects(order)
+            return order.id == self.course.result.requested
         return self.course.stage.question_for(order) is not None
 
     @property
@@ -112,7 +116,58 @@ class Planner:
     @property
     def resting(self) -> bool:
         """Nothing happens before an order or a timer."""
-        return not (self.course.stage.running or self.startable() or self.course.deliverer.publishing)
+        return not (self.course.stage.running or self.startable() or self.publishing)
+
+    @property
+    def publishing(self) -> bool:
+        """It waits for the operator to merge or propose the result."""
+        return self.course.publishing
+
+    @property
+    def merging(self) -> bool:
+        """It is publishing, or checks the merge in order to publish again."""
+        return isinstance(self.course.state, Publish | CheckMerge)
+
+    @property
+    def sleeping(self) -> bool:
+        """A `wait` task waits for its time."""
+        return bool(self.course.stage.sleepers)
+
+    @property
+    def waits(self) -> list[Wait]:
+        return [question.wait for question in self.course.stage.questions.values()]
+
+    @property
+    def names(self) -> Mapping[str, Any]:
+        """What is in scope outside any task: `inputs`, `run` and the variables."""
+        assert self.course.main.scope.parent is not None
+        return self.course.main.scope.parent
+
+    @property
+    def scope(self) -> Mapping[str, Any]:
+        """The same, and the outputs of the tasks that have ended."""
+        return self.course.scope
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """`outputs` and `result` of the Run's status, whole and unmasked."""
+        return {"outputs": self.course.outputs, "result": self.ledger.result}
+
+    @property
+    def output_bytes(self) -> int:
+        return self.ledger.output_bytes
+
+    @property
+    def unpushed(self) -> str | None:
+        return self.course.unpushed
+
+    @property
+    def transitions(self) -> list[Told]:
+        """Those that the caller has not yet taken out of this list."""
+        return self.ledger.transitions
+
+    def over_budget(self) -> str | None:
+        return self.ledger.over_budget()
 
     def standing(self) -> Standing:
         return standing_of(self.course, self.suspended)
@@ -128,10 +183,13 @@ class Planner:
                 ticket.node.spend(usage)
         elif isinstance(event, events.Noted) and ticket.node and not ticket.withdrawn:
             ticket.node.note(event.reason, event.message, warning=event.warning)
+        elif isinstance(event, events.Noted) and not ticket.withdrawn:
+            self.course.stage.activity = event.message
+            self.ledger.tell(event.reason, event.message, warning=event.warning)
 
     def _obey(self, order: Control | Decided | Published) -> None:
         if isinstance(order, Published):
-            self.course.deliverer.published(order)
+            self.course.published(order)
         elif isinstance(order, Control):
             cancelling = order.cancel and not self.control.cancel
             self.control = Control(suspend=order.suspend, cancel=order.cancel or self.control.cancel)
@@ -157,13 +215,13 @@ class Planner:
 
     def _tell_phase(self, *, resumed: bool) -> None:
         phase, reason, message = self.standing()
-        outcome = {"outputs": self.course.outputs, "result": self.ledger.result} if self.finished else None
+        outcome = self.outputs if self.finished else None
         reason = Reason.RESUMED if resumed else reason
         self.ledger.tell(reason, message, warning=phase == "Failed", output=outcome)
 
     def _notify_of_change(self, was: str, phase: str) -> None:
         # People are told of each new question, even while other tasks run, and not of a mere timer.
-        asked = set() if self.finished else {it.wait.id for it in self.course.stage.questions.values()}
+        asked = set() if self.finished else {wait.id for wait in self.waits}
         if asked - self._asked:
             self._notify("Waiting")
         elif phase != was and phase != "Waiting" and (phase, was) != ("Running", "Waiting"):

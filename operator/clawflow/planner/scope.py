@@ -13,9 +13,13 @@ if TYPE_CHECKING:
 _NEVER_RAN = {"output": None, "text": "", "phase": "Skipped", "error": None, "attempts": 0}
 
 
+class Answer(dict[str, Any]):
+    """The output of a turn. Its type tells it apart from data that happens to have the same keys."""
+
+
 def text_of(output: Any) -> str:
-    if isinstance(output, dict) and isinstance(output.get("text"), str) and "usage" in output:
-        return str(output["text"])  # a turn's answer
+    if isinstance(output, Answer) and isinstance(output.get("text"), str):
+        return str(output["text"])
     if output is None or isinstance(output, str):
         return output or ""
     return json.dumps(output, ensure_ascii=False)
@@ -24,11 +28,19 @@ def text_of(output: Any) -> str:
 class Scope(Mapping[str, Any]):
     """One level of names: a Run's variables, a round's item, or the tasks of a list that have ended."""
 
-    def __init__(self, parent: "Scope | None", names: dict[str, Any], *, parallel: bool = False) -> None:
+    def __init__(
+        self,
+        parent: "Scope | None",
+        names: dict[str, Any],
+        *,
+        parallel: bool = False,
+        holds_variables: bool = False,
+    ) -> None:
         self.parent = parent
         self.names = names
         self.ended: dict[str, Node] = {}
         self.parallel = parallel  # other rounds run beside this one, so outer names are read-only
+        self.holds_variables = holds_variables  # new variables are made here, and in no level further out
         self.task_ids: set[str] = parent.task_ids if parent else set()
         self._writers: dict[str, Node] = {}
         self._own_lists: dict[str, list[Any]] = {}  # copies that nothing else holds, so they can grow
@@ -100,7 +112,8 @@ class Scope(Mapping[str, Any]):
                 return level, own_round is not None
             if level.parallel and own_round is None:
                 own_round = level
-        return level if own_round is None else own_round, False
+        widest = next(level for level in self._levels() if level.holds_variables)
+        return widest if own_round is None else own_round, False
 
 
 class _Records(Mapping[str, Any]):

@@ -42,7 +42,7 @@ class Ticket:
         """The seats to hold besides one of the `parallelism` slots; None if it needs no slot."""
         if not isinstance(self.job.task, TurnTask | ScriptTask):
             return None
-        return tuple(seat for seat in (self.job.seat, self.job.reviewer) if seat)
+        return self.job.seats
 
 
 @dataclass(slots=True)
@@ -53,10 +53,16 @@ class Question:
 
 
 class Stage:
-    def __init__(self, ledger: Ledger, *, suspendable: bool = True) -> None:
+    def __init__(self, ledger: Ledger, *, suspendable: bool = True, cleans_up: bool = False) -> None:
         self.ledger = ledger
         self.suspendable = suspendable
+        self.cleans_up = cleans_up  # it is `finally`, where `onError: continue` holds for every failure
         self.halted = False  # nothing new starts
+        self.failure: Failure | None = (
+            None  # of a subagent, if that fails the Run though no task waits for it
+        )
+        self.activity = ""  # what a job that belongs to no task says that it is doing
+        self.lost_rounds: dict[str, str] = {}  # by the id of each loop that went on after failures
         self.held: list[Callable[[], None]] = []  # what would have started since
         self.running: dict[str, Ticket] = {}
         self.queued: dict[str, Ticket] = {}
@@ -234,7 +240,7 @@ class Stage:
             if key in self._timers:
                 question.wait.deadline = timestamp(self._timers[key][0])
         self._paused += paused
-        self.halted = False
+        self.halted, self.failure = False, None
         for step in self.held:
             self.ledger.later(step)
         self.held = []

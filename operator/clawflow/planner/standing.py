@@ -6,11 +6,10 @@ from typing import NamedTuple
 from clawflow.api.base import timestamp
 from clawflow.api.reasons import Reason
 from clawflow.api.status import Phase
-from clawflow.planner.course import RUN, Course
+from clawflow.planner.course import Course
 from clawflow.planner.stage import Question
+from clawflow.planner.states import RUN
 from clawflow.showing import listed
-
-_ERRANDS = {"deliver": "pushing the result", "close": "cleaning up"}
 
 
 class Standing(NamedTuple):
@@ -47,9 +46,9 @@ def standing_of(course: Course, suspended: bool) -> Standing:
     if phase == "Waiting":
         path, until = min(stage.sleepers.items(), key=lambda sleeper: sleeper[1])
         return Standing(phase, Reason.SLEEPING, f"{path} waits until {timestamp(until)}")
-    if course.deliverer.publishing and (repo := course.flow.repo):
+    if course.publishing and (repo := course.flow.repo):
         doing = "opening a pull request for" if repo.merge == "pullRequest" else "merging into"
-        return Standing(phase, Reason.DELIVERING, f"{doing} {repo.branch}")
+        return Standing(phase, Reason.DELIVERING, f"{doing} {course.result.target}")
     return Standing(phase, Reason.RUNNING, activity)
 
 
@@ -59,12 +58,13 @@ def _some(names: Collection[str]) -> str:
 
 def _activity(course: Course) -> str:
     stage = course.stage
-    if errand := stage.running.get(RUN) or stage.queued.get(RUN):
-        return _ERRANDS.get(errand.job.task.type, "working out the result")
+    if RUN in stage.running or RUN in stage.queued:
+        return stage.activity or course.state.activity
     if stage.halted:
         return f"stopping; waits for {_some(stage.running)}"
     if stage.running or stage.queued:
-        return f"running {_some(stage.running or stage.queued)}"
+        setting_up = any(it.node and it.node.reason == Reason.SETTING_UP for it in stage.running.values())
+        return f"running {_some(stage.running or stage.queued)}" + "; setup is running" * setting_up
     due, key = stage.next_timer() or (0.0, RUN)
     return "waiting between attempts" if key == RUN else f"{key.split()[0]} goes on by {timestamp(due)}"
 

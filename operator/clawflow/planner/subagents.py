@@ -40,6 +40,7 @@ class Subagent:
         node = self.block.nodes[turn.id]
         assert isinstance(node, WorkNode) and node.seat
         node.seat = self._seat = Seat(node.seat.agent, copy, model)
+        node.visible = True
         self.node = node
         self._stage.background += 1
         self.block.start()
@@ -80,6 +81,10 @@ class Subagent:
 
     def _on_end(self) -> None:
         self._stage.background -= 1
+        if self.node.phase == "Failed" and self.node.fatal and not self._parent.task.wait:
+            self._stage.halted = True
+            self._stage.failure = Failure(self.node.reason, f"{self.id}: {self.node.message}")
+            self._stage.held.append(self.reopen)  # for a retry
         if self._parent.task.mode == "run" and self._parent.task.cleanup == "auto":
             self._stage.ledger.actions.append(Release(self._seat))
         listeners, self.listeners = self.listeners, []
@@ -130,4 +135,4 @@ class SubagentNode(TaskNode[SubagentTask]):
         elif turn.passed:
             self.succeed(self._subagent.record(self), turn.after)
         else:
-            self.fail(Failure(turn.reason, turn.message))
+            self.fail(Failure(turn.reason, turn.message, turn.fatal))

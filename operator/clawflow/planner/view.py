@@ -13,7 +13,7 @@ from clawflow.planner.branching import ConditionNode
 from clawflow.planner.looping import SHOWN_FAILURES, SHOWN_ROUNDS, LoopNode
 from clawflow.planner.node import ENDED, Node
 from clawflow.planner.planner import Planner
-from clawflow.planner.scope import text_of
+from clawflow.planner.scope import Answer, text_of
 
 Json = dict[str, Any]
 
@@ -22,7 +22,7 @@ _TEXT_ROOM = 128 * 2**10  # for the tasks' messages and previews together
 _PREVIEW = 512
 _RESULT = 8_000
 _OUTPUTS = 32 * 2**10
-_WAITS = 30
+_WAITS_ROOM = 256 * 2**10  # enough for 1,000 open gates, as only a wait that status lists can be answered
 _DECISIONS = 30
 _ROWS = 1_200
 _URGENCY = {"Failed": 0, "Waiting": 1, "Running": 2}
@@ -91,14 +91,24 @@ class View:
         status = {name: value for name, value in status.items() if value}
         return status | {"tasks": self._tasks(_ROOM - size_of(status))}
 
+    def _masked(self, output: Any) -> Any:
+        return text_of(output) if isinstance(output, Answer) else self._mask(output)
+
     def _waits(self) -> list[Json]:
         stage = self._course.stage
-        questions = [] if stage.halted else list(islice(stage.questions.values(), _WAITS))
-        length = max(8_000 // (len(questions) or 1), 200)
-        return [it.wait.dump() | {"message": self.text(it.wait.message, length)} for it in questions]
+        questions = [] if stage.halted else stage.questions.values()
+        length, room = max(8_000 // (len(questions) or 1), 200), _WAITS_ROOM
+        waits: list[Json] = []
+        for question in questions:
+            message = self.text(question.wait.message, length if len(waits) < 100 else 40)
+            wait = question.wait.dump() | {"message": message}
+            if (room := room - size_of(wait)) < 0:
+                break
+            waits.append(wait)
+        return waits
 
     def _delivery(self) -> Json | None:
-        if not (delivery := self._course.deliverer.delivery):
+        if not (delivery := self._course.result.delivery):
             return None
         shown = delivery.dump()
         if delivery.diff_stat:
@@ -120,7 +130,7 @@ class View:
 
     def _nodes(self) -> Iterator[Node]:
         course = self._course
-        for block in (*course.rounds, course.finally_):
+        for block in (*course.blocks, course.finally_):
             for node in block.nodes.values() if block else ():
                 yield from _with_nested(node)
         turns = [subagent.node for subagent in course.ledger.subagents.values() if not subagent.node.passed]
@@ -170,7 +180,7 @@ class View:
         }
         bare["conditions"] = [condition("Succeeded", outcome, reason, "", changed)]
         if node.output is not None:
-            full["output"] = self.text(text_of(self._mask(node.output)), _PREVIEW)
+            full["output"] = self.text(text_of(self._masked(node.output)), _PREVIEW)
         return _Row(
             (node.version, phase), (full, bare, least), (size_of(full), size_of(bare), size_of(least))
         )
@@ -180,7 +190,7 @@ class View:
         course = self._course
         if node.phase not in ENDED:
             owner = node.block.owner
-            if course.failure and node.stage.halted and node.stage is not course.stage:
+            if node.stage.halted and node.stage is not course.stage:
                 if course.outcome[0] == "Cancelled":
                     return "Cancelled", Reason.CANCELLED, "the Run was cancelled"
                 return "Cancelled" if node.started_at else "Skipped", Reason.UPSTREAM_FAILED, ""
@@ -190,6 +200,7 @@ class View:
 
 
 def _with_nested(node: Node) -> Iterator[Node]:
-    yield node
-    for inner in node.shown():
-        yield from _with_nested(inner)
+    if node.visible:
+        yield node
+        for inner in node.shown():
+            yield from _with_nested(inner)

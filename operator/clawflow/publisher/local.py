@@ -132,7 +132,9 @@ class Publisher:
             reason, message = Reason.TARGET_MOVED, str(unchecked)
         except Conflict as conflict:
             branch = self._proposal_branch(order) if proposing else self._mirrors[None].branch
-            reason, message = Reason.MERGE_CONFLICT, f"the result conflicts with {branch} in {conflict}"
+            # The runner meets a conflict with the target too when it checks the merge, and has it repaired.
+            reason = Reason.MERGE_CONFLICT if proposing else Reason.TARGET_MOVED
+            message = f"the result conflicts with {branch} in {conflict}"
         except PublisherError as error:
             # The operator goes on trying only for RepoUnreachable.
             final = proposing and error.kind != "Unreachable"

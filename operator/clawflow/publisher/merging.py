@@ -13,11 +13,14 @@ class Conflict(Exception):
         self.files = [printable(name) for name in files]
 
 
+def dated(git: Git, date: str = "2000-01-01T00:00:00Z") -> Git:
+    """Git with a fixed clock, so that the same tree, parents and message always give the same commit."""
+    return replace(git, env={**git.env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
+
+
 async def empty_root(git: Git) -> str:
     """The commit that work on an empty repository starts from. Every Run makes the same one."""
-    date = "2000-01-01T00:00:00Z"
-    dated = replace(git, env={**git.env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
-    return await dated.commit_tree(await git("mktree", stdin=""), [], "Start the repository")
+    return await dated(git).commit_tree(await git("mktree", stdin=""), [], "Start the repository")
 
 
 async def independent(git: Git, commits: Sequence[str]) -> list[str]:
@@ -41,7 +44,7 @@ async def join(git: Git, commits: Sequence[str], message: str) -> str:
     """One commit that contains them all, merged in order. Raises Conflict."""
     joined, *others = await independent(git, commits)
     for other in others:
-        tree, conflicts = await _merge_tree(git, joined, other)
+        tree, conflicts = await merge_tree(git, joined, other)
         if conflicts is not None:
             raise Conflict(list(conflicts))
         joined = await git.commit_tree(tree, [joined, other], message)
@@ -50,7 +53,7 @@ async def join(git: Git, commits: Sequence[str], message: str) -> str:
 
 async def merge_preferring(git: Git, winner: str, other: str) -> str:
     """The tree of both commits, with `winner`'s version of each file that conflicts."""
-    tree, conflicts = await _merge_tree(git, winner, other)
+    tree, conflicts = await merge_tree(git, winner, other)
     if not conflicts:
         return tree
     gone = f"0 {'0' * len(tree)}"
@@ -63,7 +66,7 @@ async def merge_preferring(git: Git, winner: str, other: str) -> str:
         return await staged("write-tree")
 
 
-async def _merge_tree(git: Git, ours: str, theirs: str) -> tuple[str, dict[str, dict[str, str]] | None]:
+async def merge_tree(git: Git, ours: str, theirs: str) -> tuple[str, dict[str, dict[str, str]] | None]:
     """The merged tree and, unless it is clean, each conflicting path's "mode blob" by stage."""
     flags = ("--write-tree", "-z", "--no-messages", "--allow-unrelated-histories")
     reply = await git.attempt("merge-tree", *flags, ours, theirs)

@@ -67,8 +67,7 @@ class Attempt(Generic[T]):
         return self.run.folder.log(self.job.path)
 
     def log(self, text: str) -> None:
-        with self.log_path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(self.run.mask(text))
+        self.run.log(self.job.path, text)
 
     def note(self, reason: Reason, message: str, *, warning: bool = False) -> None:
         """Say what the task is doing, in its status and in an Event."""

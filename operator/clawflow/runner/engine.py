@@ -35,7 +35,7 @@ class Engine:
 
     def __init__(self, site: Site, journal: Journal, begun: events.Begun) -> None:
         self.planner = Planner(begun)
-        self.run = RunContext(self.planner.brief, site, self.planner.course.names)
+        self.run = RunContext(self.planner.brief, site, self.planner.names)
         self.view = View(self.planner, self.run.mask.data)
         self.audit = Audit(site.folder, self.run.mask)
         self.journal = journal
@@ -73,7 +73,7 @@ class Engine:
             except LookupError:
                 problem = "does not follow from the lines before it"
                 raise Damaged(f"line {journal.length} of the Run's journal {problem}") from None
-            engine.audit.add(engine.planner.ledger.transitions)
+            engine.audit.add(engine.planner.transitions)
         return engine
 
     def resume(self) -> None:
@@ -118,7 +118,7 @@ class Engine:
                 job.cancel()
             await asyncio.wait(jobs)
         self.run.folder.reserve.unlink(missing_ok=True)
-        return None if self.planner.finished and not self.planner.course.unpushed else await self.run.close()
+        return None if self.planner.finished and not self.planner.unpushed else await self.run.close()
 
     # attempt.Recorder
 
@@ -134,7 +134,7 @@ class Engine:
         )
 
     def over_budget(self) -> str | None:
-        return self.planner.ledger.over_budget()
+        return self.planner.over_budget()
 
     def _message(self, message: str) -> str:
         return cut(self.run.mask(message), _JOURNALLED_MESSAGE)
@@ -153,7 +153,7 @@ class Engine:
             while not self._stopping and (path := self.planner.startable()):
                 actions += self._apply(events.Started(time.time(), path))
             self.journal.flush(durably=durably or bool(actions))
-            self.audit.add(self.planner.ledger.transitions)
+            self.audit.add(self.planner.transitions)
             if not self._stopping:
                 for action in actions:
                     self._act(action)
@@ -196,13 +196,16 @@ class Engine:
             outcome = job.result()
         if isinstance(outcome, Result):
             size = 0 if outcome.output is None else size_of(outcome.output)
-            if self.planner.ledger.output_bytes + size <= MAX_RUN_OUTPUT or path.startswith("("):
+            if self.planner.output_bytes + size <= MAX_RUN_OUTPUT or path.startswith("("):
                 result = (outcome.output, outcome.commit, outcome.changes, outcome.appends, size)
-                self._record([events.Finished(time.time(), path, *result)])
+                self._record([events.Finished(time.time(), path, *result, outcome.changed, outcome.start)])
                 return
             limit = f"the limit of {MAX_RUN_OUTPUT >> 30} GiB for all of a Run's outputs"
             outcome = Failure(Reason.LIMIT_EXCEEDED, f"its output would pass {limit}")
-        self._record([events.Failed(time.time(), path, outcome.reason, self._message(outcome.message))])
+        fatal = outcome.reason == Reason.BUDGET_EXCEEDED or None
+        self._record(
+            [events.Failed(time.time(), path, outcome.reason, self._message(outcome.message), fatal)]
+        )
 
     def _set_timer(self) -> None:
         if self._timer:
@@ -219,9 +222,7 @@ class Engine:
 
     async def _send_notice(self, number: int) -> None:
         try:
-            error = await notifying.notify(
-                self.planner.notices[number], self.run, self.planner.course.main.scope
-            )
+            error = await notifying.notify(self.planner.notices[number], self.run, self.planner.scope)
         except Exception as fault:
             error = f"spec.notify: {fault!r}"
         self._sending = None

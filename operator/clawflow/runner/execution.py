@@ -23,7 +23,7 @@ Step = Callable[[Attempt[Any]], Awaitable[Result]]
 
 
 async def _close(attempt: Attempt[Any]) -> Result:
-    return Result(await attempt.run.close())
+    return Result(await attempt.run.close(tidy=True))
 
 
 async def _set_aside(attempt: Attempt[Any]) -> Result:
@@ -48,7 +48,7 @@ async def execute(job: Job, run: RunContext, recorder: Recorder) -> Result | Fai
             attempt = Attempt(job.task, job, run, recorder, clock)
             with attempt.queued():
                 step = _step(job.task.type)
-                if works_on_files or job.task.type == "deliver":
+                if works_on_files or job.task.type in ("deliver", "check_merge"):
                     await run.ready()
             result = await step(attempt)
         if job.task.repeatable and size_of(result.output) > MAX_TASK_OUTPUT:  # the others check as they read

@@ -36,6 +36,11 @@ class RunFolder:
         return self.root / "audit.jsonl"
 
     @property
+    def passed(self) -> Path:
+        """Which trees have passed which checks."""
+        return self.root / "passed"
+
+    @property
     def reserve(self) -> Path:
         return self.root / "reserve"
 

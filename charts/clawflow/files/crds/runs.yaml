@@ -1073,6 +1073,14 @@ spec:
                       type: array
                       items:
                         type: string
+                    skipApprovers:
+                      type: object
+                      description: 'For each task that is or holds a gate with `approvers`:
+                        who may `skip` it.'
+                      additionalProperties:
+                        type: array
+                        items:
+                          type: string
                     agents:
                       type: array
                       description: The agents that `feedback` can name.
@@ -1110,7 +1118,7 @@ spec:
                     type: string
                   base:
                     type: string
-                    description: The commit that the Run started from.
+                    description: The newest commit of the target that it builds on.
                   target:
                     type: string
                     description: The branch that the result is for.

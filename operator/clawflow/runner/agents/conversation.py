@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -17,12 +17,14 @@ from clawflow.api.base import format_duration
 from clawflow.api.limits import MAX_RESUMES
 from clawflow.api.reasons import Reason
 from clawflow.api.status import Usage
-from clawflow.api.tasks import TURN_TIMEOUT, TurnTask
+from clawflow.api.tasks import TURN_TIMEOUT, AgentTask, TurnTask
 from clawflow.host import protocol
+from clawflow.planner.jobs import Inputs
 from clawflow.runner.agents import answers, prompts
 from clawflow.runner.agents.link import HostLost, Link
 from clawflow.runner.agents.meter import Meter
 from clawflow.runner.attempt import Attempt, Seat, TaskFailure
+from clawflow.runner.setting_up import visitor
 
 if TYPE_CHECKING:
     from clawflow.runner.git.worktree import Folder
@@ -40,7 +42,7 @@ class Answer:
 
 @asynccontextmanager
 async def time_limit(attempt: Attempt[Any], what: str) -> AsyncIterator[None]:
-    """The default limit on one turn or check. A task's own `timeout` replaces it, and covers them all."""
+    """The default limit on one turn. A task's own `timeout` replaces it, and covers them all."""
     try:
         async with asyncio.timeout(TURN_TIMEOUT if attempt.job.timeout is None else None):
             yield
@@ -51,16 +53,17 @@ async def time_limit(attempt: Attempt[Any], what: str) -> AsyncIterator[None]:
 
 class Conversation(Generic[T]):
     def __init__(
-        self, attempt: Attempt[T], seat: Seat, *, reviewing: bool = False, isolated: bool = False
+        self, attempt: Attempt[T], seat: Seat, *, role: str = "turn", isolated: bool = False
     ) -> None:
+        """`role` names its turns in the journal. Any but the default is a reviewer's."""
         self.attempt = attempt
         self.session = attempt.run.sessions.of(seat)
         self.model: str | None = None
         self.usage: Usage | None = None
         self._seat = seat
-        self._reviewing = reviewing
+        self._role, self._reviewing = role, role != "turn"
         self._isolated = isolated
-        self._schema = None if reviewing else attempt.task.output_schema
+        self._schema = None if self._reviewing else attempt.task.output_schema
         self._validator = None if self._schema is None else answers.Schema(self._schema)
         self._numbers = itertools.count(1)
         self._resumes = attempt.job.resumes
@@ -68,30 +71,48 @@ class Conversation(Generic[T]):
         self._request = ""
         self._last_answer = ""
         self._heard_by: Link | None = None
+        self._notice = ""  # for the next request
 
-    async def enter(self, commits: Sequence[str], *, keep: bool) -> Folder:
-        """Merges `commits` into the agent's worktree, and has the agent resolve any conflict.
+    async def enter(self, inputs: Inputs | None = None, *, keep: bool) -> Folder:
+        """Makes the agent's worktree what the task builds on, and has the agent resolve any conflict.
 
         Unless `keep`, what happens in the worktree is dropped when its next task begins.
         """
+        attempt = self.attempt
+        allowed = attempt.task.check_attempts if isinstance(attempt.task, AgentTask) else 1
 
-        async def resolve(files: Sequence[str]) -> None:
+        async def resolve(files: list[str], number: int) -> bool:
             # No checkpoint: the state of the merge says whether this turn is still needed.
-            self.attempt.note(Reason.RUNNING, f"{self.session.name} is resolving a merge conflict")
+            attempt.note(Reason.RUNNING, f"{self.session.name} is resolving a merge conflict")
             turn = await self._turn(prompts.conflict(files), follows=False)
             if reason := answers.reason_for_giving_up(self._record(turn)):
                 message = f"{self.session.name} could not resolve {', '.join(files)}: {reason}"
                 raise TaskFailure(Reason.MERGE_CONFLICT, message)
+            return number < allowed
 
-        worktree = await self.attempt.run.sessions.worktree(self.attempt, self._seat)
-        await worktree.begin(self.attempt.job.path, commits, resolve=resolve, keep=keep)
+        worktree = await attempt.run.sessions.worktree(attempt, self._seat)
+        self.session.start_host()
+        try:
+            await worktree.begin(visitor(attempt, inputs), resolve, keep=keep)
+        except TaskFailure as failure:
+            if not (failure.reason == Reason.SETUP_FAILED and attempt.job.fault):
+                raise
+            # What broke `setup` may be the very thing that it is to repair.
+            await worktree.begin(visitor(attempt, inputs, set_up=False), resolve, keep=keep)
+        if not self._reviewing and worktree.take_rewound():
+            self._notice = prompts.REWOUND
+            attempt.note(Reason.REWOUND, f"earlier work was taken out of the files of {self.session.name}")
         return worktree
+
+    def take_up(self, request: str) -> None:
+        """Opens a subject without a turn. A follow-up reminds the agent of it."""
+        self._request = prompts.join(request, prompts.schema_rule(self._schema))
+        self._last_answer = ""
 
     async def ask(self, request: str, *, comment: str = "") -> Answer:
         """Opens a subject. With a `comment`, the request was answered before and has been sent back."""
-        self._request = prompts.join(request, prompts.schema_rule(self._schema))
-        self._last_answer = ""
-        return await self._answer(prompts.join(self._request, comment), follows=False)
+        self.take_up(request)
+        return await self._answer(prompts.join(self._request, comment, self._notice), follows=False)
 
     async def follow_up(self, prompt: str) -> Answer:
         return await self._answer(prompts.join(prompt, prompts.schema_rule(self._schema)), follows=True)
@@ -109,7 +130,7 @@ class Conversation(Generic[T]):
         raise AssertionError
 
     async def _say(self, prompt: str, *, follows: bool) -> str:
-        key = f"{'review' if self._reviewing else 'turn'}-{next(self._numbers)}"
+        key = f"{self._role}-{next(self._numbers)}"
 
         async def take_turn() -> dict[str, Any]:
             turn = await self._turn(prompt, follows=follows)
@@ -153,6 +174,7 @@ class Conversation(Generic[T]):
         attempt.check_budget()
         with attempt.queued():
             link = await session.link()
+            await attempt.run.can_push()
         usual = await session.configure(link, attempt.job.scope)
         if follows and (self._heard_by is not link or self._isolated or not session.remembers):
             prompt = prompts.join(prompts.recap(self._request, self._last_answer), prompt)
@@ -164,6 +186,7 @@ class Conversation(Generic[T]):
             model=self._seat.model,
             isolated=self._isolated,
             transcript=str(attempt.log_path),
+            mask=attempt.run.mask.values,
         )
         try:
             with meter.watching(link) as on_usage:

@@ -60,7 +60,7 @@ async def result(talk: Conversation[Any], answer: Answer, commit: str | None = N
 async def answer_only(attempt: Attempt[Any], request: str, *, isolated: bool = False) -> Result:
     """A task whose answer is all that is kept."""
     async with conversation(attempt, isolated=isolated) as talk:
-        await talk.enter(attempt.job.upstream.commits(), keep=False)
+        await talk.enter(keep=False)
         return await result(talk, await talk.ask(prompts.join(request, reports(attempt))))
 
 

@@ -46,7 +46,7 @@ class Link:
     def alive(self) -> bool:
         return self._connected.is_set() and not self._gone.is_set()
 
-    async def start(self, kind: str, repo: Path | None) -> None:
+    async def start(self, kind: str) -> None:
         """Returns when the host calls in, which is well before `clawteam spawn` returns."""
         await self._team.open()
         await self._team.tmux.serve()
@@ -54,7 +54,7 @@ class Link:
         server = await asyncio.start_unix_server(self._listen, socket, limit=protocol.LINE_LIMIT)
         host = protocol.host_argv(str(socket), self._name)
         command = ["/bin/sh", "-c", _LAUNCH, self._marker, str(self._log), *host]
-        self._spawn = asyncio.create_task(self._team.spawn(self._name, kind, command, repo=repo))
+        self._spawn = asyncio.create_task(self._team.spawn(self._name, kind, command))
         # A spawn that fails once its host has called in shows as a lost host.
         self._spawn.add_done_callback(lambda spawn: spawn.cancelled() or spawn.exception())
         connected = asyncio.create_task(self._connected.wait())

@@ -21,6 +21,10 @@ WORK_RULES = (
     f"Your edits here are kept for you: don't commit or push. End with a short report. {FAILURE_RULE}"
 )
 INTERRUPTED = "(An earlier try at this may have been cut short. See what is done already, and finish it.)"
+REWOUND = (
+    "(Some earlier changes in this folder are not part of what this task builds on, so they have been taken out. "
+    "Go by the files as they are now, and don't bring those changes back.)"
+)
 VERDICT_RULE = (
     "Begin your answer with the line APPROVED if the work can stand as it is. Otherwise begin it with the "
     "line CHANGES, and list what must change."
@@ -108,9 +112,14 @@ def failed_check(command: str, ending: str, output: str) -> str:
     )
 
 
-def leak(problem: str) -> str:
-    advice = "Take the value out, and read it from the environment where it is needed."
-    return join(f"Your work is not saved yet: {problem}.", f"{advice} {_REPORT_AGAIN}")
+def not_saved(problem: str) -> str:
+    return join(f"Your work is not saved yet: {problem}.", f"Deal with that. {_REPORT_AGAIN}")
+
+
+def whole_result(commit: str) -> str:
+    return (
+        f"This folder has your part of the result. To see the whole of it, look at commit {commit} with git."
+    )
 
 
 def sent_back(who: str, comment: str) -> str:
@@ -122,7 +131,8 @@ def conflict(files: Sequence[str]) -> str:
     return join(
         "Merging earlier tasks' work into this folder left conflicts in these files:",
         shorten("\n".join(files), REPORT_LIMIT),
-        "Resolve them so that both sides' intent is kept, and leave no conflict marker. Do nothing else, "
+        "Resolve them so that both sides' intent is kept, and leave no conflict marker. Where a file has none, as when "
+        "it is binary or one side deleted it, settle it with `git add` or `git rm`. Do nothing else, "
         f"and don't abort the merge. {FAILURE_RULE}",
     )
 

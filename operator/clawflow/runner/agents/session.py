@@ -6,12 +6,9 @@ import asyncio
 import contextlib
 import hashlib
 import re
-import shutil
 from collections.abc import Awaitable, Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clawflow import processes
 from clawflow.api.reasons import Reason
 from clawflow.host.protocol import Configure
 from clawflow.replacing import write_whole
@@ -64,12 +61,19 @@ class Session:
             # A Run can have thousands of copies, and their work is in their commits.
             self._change(lambda: self._run.workspace.shelve(self.name))
 
+    def start_host(self) -> None:
+        """Starts the host while the worktree is made ready. The agent's CLI starts only when that is done."""
+        if not (self._link and self._link.alive):
+            self._change(self._start)
+
     async def place(self) -> Folder:
-        """The worktree, set up. Only its first use needs a host, because clawteam makes the two together."""
         if self._changes:
             await asyncio.wait(self._changes)
-        await (self._run.ready() if self._has_worktree() else self.link())
-        return await self._run.workspace.worktree(self.name, self.path, self.agent.name)
+        return await self._worktree()
+
+    async def _worktree(self) -> Folder:
+        await self._run.ready()
+        return await self._run.workspace.worktree(self.name, self.path)
 
     async def link(self) -> Link:
         if self._changes or not (self._link and self._link.alive):
@@ -132,7 +136,13 @@ class Session:
         return change
 
     async def _warm(self) -> None:
-        await self._start()
+        async def check_out() -> None:
+            await (await self._worktree()).warm()
+
+        # A CLI reads the repository's own instructions as it starts.
+        for outcome in await asyncio.gather(self._start(), check_out(), return_exceptions=True):
+            if outcome:
+                raise outcome
         assert self._link
         await self.configure(self._link, self._run.names)
 
@@ -146,57 +156,26 @@ class Session:
         if self._link and self._link.alive:
             return
         try:
-            await asyncio.gather(self._run.ready(), self._team.open())
             await self._spawn()
         except (HostLost, ClawteamError):
-            await self._run.ready()
-            # A crash can leave a half-made worktree or a dying tmux server, and the failure clears both.
+            # A crash can leave a dying tmux server, and the failure clears it.
             try:
                 await self._spawn()
             except (HostLost, ClawteamError) as error:
                 raise TaskFailure(Reason.AGENT_ERROR, f"agent {self.name} did not start: {error}") from None
 
     async def _spawn(self) -> None:
-        retrying = self._link is not None
         await self._stop()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        repo = None if self._has_worktree() else self._run.workspace.repo
-        if repo is None:
-            self.path.mkdir(parents=True, exist_ok=True)
-        elif retrying or self.path.exists():
-            await self._clear_half_made(repo)
+        for folder in (self._folder, self.path):
+            folder.mkdir(parents=True, exist_ok=True)
         self._environment = None
         self._link = Link(self._team, self.name, self._folder / "host.log", self._save_session_id)
-        await self._link.start(str(self.agent.kind), repo)
-        if repo:
-            self._lock_worktree()
-        if not self._has_worktree():
-            write_whole(self._folder / "worktree", str(self.path), durable=True)
+        await self._link.start(str(self.agent.kind))
 
     async def _stop(self) -> None:
         if self._link:
             await self._link.stop()
             self._link = None
-
-    def _has_worktree(self) -> bool:
-        """Whether the worktree was made in full, and so may hold work."""
-        return (self._folder / "worktree").exists()
-
-    def _lock_worktree(self) -> None:
-        """What `git worktree lock` does. A spawn that fails late would otherwise delete the worktree."""
-        try:
-            details = self.path / (self.path / ".git").read_text().removeprefix("gitdir: ").rstrip("\n")
-            (details / "locked").write_text("in use by an agent\n")
-        except OSError as error:
-            raise HostLost(f"clawteam made no worktree: {error}") from None
-
-    async def _clear_half_made(self, repo: Path) -> None:
-        await asyncio.to_thread(shutil.rmtree, self.path, ignore_errors=True)
-        for args in (
-            ("worktree", "remove", "--force", "--force", str(self.path)),
-            ("branch", "-D", self._team.branch(self.name)),
-        ):
-            await processes.run(["git", *args], env=self._team.clawteam.environment, cwd=repo)
 
     def _save_session_id(self, session_id: str) -> None:
         write_whole(self._folder / "session-id", session_id, durable=True)

@@ -86,26 +86,21 @@ class Team:
             self._is_open = True
 
     def worktree(self, name: str) -> Path:
-        """Where clawteam puts this agent's worktree."""
+        """The agent's folder, which is where clawteam would put one."""
         return self._data / "workspaces" / TEAM / name
 
-    def branch(self, name: str) -> str:
-        return f"clawteam/{TEAM}/{name}"
-
-    async def spawn(self, name: str, kind: str, command: Sequence[str], *, repo: Path | None) -> None:
-        """Runs `command` in a new window: in a new worktree of `repo`, or else in the folder it has.
+    async def spawn(self, name: str, kind: str, command: Sequence[str]) -> None:
+        """Runs `command` in a new window, in the agent's folder.
 
         The command starts about 0.3 s before this returns, and its window must stay open until then.
-        Never name a `repo` twice, as that deletes the first worktree.
+        clawteam's own worktrees are not used, since they would share one repository's refs, stash and hooks.
         """
         await self.open()
         await self.tmux.serve()
-        if repo is None:
-            await asyncio.to_thread(self._forget_window, name)
+        await asyncio.to_thread(self._forget_window, name)
         await self.clawteam.call(
             *("spawn", "tmux", f"--team={TEAM}", f"--agent-name={name}", f"--agent-type={kind}"),
-            "--workspace" if repo else "--no-workspace",
-            f"--repo={repo or self.worktree(name)}",
+            *("--no-workspace", f"--repo={self.worktree(name)}"),
             *("--no-skip-permissions", "--", *command),
             lock=self._spawn_lock,
         )

@@ -1,258 +1,165 @@
-"""One Git worktree and its branch: merging commits in, and committing what a task did.
+"""One folder of files, and the index by which Clawflow tells what has changed in it.
 
-The usual hand-off costs three git processes: `add` and `commit` after one task, and `merge` before the
-next. What else it needs is read from git's files, and each unusual case has a slower path of its own.
+That index, and the repository that these commands use, are out of the task's hands. So nothing that a task does
+with its own git can hide a change, or make these commands run its hooks or filters.
 """
 
+import contextlib
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import BaseModel
-
-from clawflow.publisher.gitcli import Git, GitError
-from clawflow.publisher.merging import Conflict, independent, merge_preferring
-from clawflow.replacing import write_whole
+from clawflow.publisher.gitcli import Git
+from clawflow.publisher.merging import merge_preferring, merge_tree
 from clawflow.runner.git import files
-from clawflow.runner.git.leaks import Guard, Leak
+from clawflow.runner.git.store import Store
 
-Resolve = Callable[[list[str]], Awaitable[object]]
-
-_UNFINISHED = ("rebase-merge", "rebase-apply", "sequencer")
+_PLAIN_MODES = ("100644", "100755")
 
 
-class _Record(BaseModel):
-    """What must outlast the runner. Paths are escaped, as they need not be Unicode."""
-
-    branch: str
-    setup_edits: str | None = None  # a snapshot of what `setup` did to tracked files
-    as_setup_left: dict[bytes, str] = {}  # those files' fingerprints
-    parked: str | None = None  # a snapshot of uncommitted files, while they make way for a merge
-
-    model_config = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
+class Changed(NamedTuple):
+    path: str  # that of a nested repository ends with a slash
+    added: bool = False  # the index does not have it
+    deleted: bool = False
 
 
 class Checkout:
-    def __init__(self, repository: Git, path: Path, directory: Path, guard: Guard) -> None:
+    def __init__(self, store: Store, path: Path, directory: Path) -> None:
+        """`directory` holds the index, and the patterns of what is ignored in this folder alone."""
         self.path = path
-        self._guard = guard
-        self._common = repository.directory
-        self._ignored = directory / "clawflow-ignored"
-        self._file = directory / "clawflow.json"
-        self.git = replace(repository, directory=directory, worktree=path)
-        self._contained: set[str] = set()  # known ancestors of the head, which need no merge
-        if self._file.exists():
-            self._record = _Record.model_validate_json(self._file.read_text())
-        else:
-            self._record = _Record(branch=self._checked_out())
-            self._save()
+        self.index = directory / "index"
+        self.excludes = directory / "excludes"
+        self.indexed: str | None = None  # the commit or tree that the index is known to hold
+        self._store = store
+        self._written = directory / "written"  # its time is that of the last checkout
 
-    async def head(self) -> str:
-        try:
-            return (self._common / self._record.branch).read_text().strip()
-        except FileNotFoundError:  # a task has packed the refs
-            return await self.git("rev-parse", "--verify", self._record.branch)
+    @property
+    def git(self) -> Git:
+        git = self._store.git_in(self.path, self.index)
+        return replace(git, settings={**git.settings, "core.excludesFile": str(self.excludes)})
 
-    def contains(self, commits: Sequence[str]) -> bool:
-        """Whether they are known, without asking git, to be merged."""
-        return bool(self._contained) and self._contained.issuperset(commits)
+    async def write(self, commit: str, overlays: Sequence[str] = ()) -> None:
+        """Make the tracked files those of `commit`, with the changes of `overlays` on top, uncommitted."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.indexed = None
+        await self.git("read-tree", "--reset", "-u", await self._overlaid(commit, overlays))
+        self._written.touch()
+        if overlays:
+            await self.reset_index(commit)
+        self.indexed = commit
 
-    async def ignore(self, patterns: Sequence[str]) -> None:
-        """Keep untracked files out of commits, including those that the agent makes itself."""
-        known = os.fsdecode(self._ignored.read_bytes()).split("\n") if self._ignored.exists() else []
-        if new := sorted(set(patterns) - set(known)):
-            if not known:
-                await self.git("config", "--worktree", "core.excludesFile", self._ignored)
-            write_whole(self._ignored, "\n".join([*known, *new]))
+    async def reset_index(self, commit: str) -> None:
+        """No file is touched."""
+        if self.indexed != commit:
+            await self.git("read-tree", "--reset", commit)
+            self.indexed = commit
 
-    async def disown_changes(self) -> None:
-        """Whatever is in the folder now was made by `setup`, and is nobody's work."""
-        await self.ignore(await files.untracked_patterns(self.git))
-        if edited := await files.uncommitted(self.git):
-            self._record.setup_edits = await self._snapshot_commit()
-            self._note_setup_edits(edited)
+    async def changes(self, git: Git | None = None) -> list[Changed]:
+        """How the folder differs from the index, but for ignored files."""
+        flags = ("--porcelain=v2", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
+        found = []
+        for entry in await (git or self.git).paths("status", *flags):
+            if entry.startswith("? "):
+                found.append(Changed(entry[2:], added=True))
+                continue
+            _, state, _, _, indexed_mode, mode, _, blob, path = entry.split(" ", 8)
+            same_mode = mode == indexed_mode and mode in _PLAIN_MODES
+            if state[1] != "." and not (same_mode and await self._is_as_checked_out(path, blob)):
+                found.append(Changed(path, deleted=state[1] == "D"))
+        return found
 
-    async def refuse_stray_secrets(self, base: str, *clean: str) -> None:
-        """For commits that were made here outside any task's claim, and so were never looked at. Raises Leak."""
-        if await self.head() in (base, *clean):
-            return
-        if names := await self._guard.in_commits(self.git, "HEAD", base, *clean):
-            raise Leak(
-                f"an earlier script made a commit of its own that holds {names}, so none can build on it"
-            )
+    async def files_in(self, repositories: Sequence[str]) -> list[Changed]:
+        """The files in nested repositories. Git would record only their heads, which nobody could fetch."""
+        found: list[Changed] = []
+        with self._spare_index() as spare:
+            while folders := tuple(repositories):
+                await look_inside(spare, folders)
+                inside = [it for it in await self.changes(spare) if it.added and it.path.startswith(folders)]
+                repositories = [it.path for it in inside if it.path.endswith("/")]
+                found += [it for it in inside if not it.path.endswith("/")]
+        return found
 
-    async def merge(self, commits: Sequence[str], resolve: Resolve | None = None) -> bool:
-        """Merge each commit that the branch lacks, and say whether that took `resolve`. Raises Conflict."""
-        await self._recover()
-        self._contained.add(await self.head())
-        needed = [commit for commit in commits if commit not in self._contained]
-        resolved = [await self._merge_one(commit, resolve) for commit in await independent(self.git, needed)]
-        self._contained.update(needed)
-        await self._unpark()
-        return any(resolved)
+    async def stage(self, changes: Sequence[Changed], git: Git | None = None) -> None:
+        if git is None:
+            git, self.indexed = self.git, None
+        for deleted, flags in ((True, ["--force-remove"]), (False, ["--add", "--remove", "--replace"])):
+            if paths := "".join(f"{it.path.removesuffix('/')}\0" for it in changes if it.deleted == deleted):
+                await git("update-index", "-z", *flags, "--stdin", stdin=paths)
 
-    async def commit(self, message: str, start: str, only: Collection[str] | None = None) -> str:
-        """Commit the files (or `only` those) on top of `start` and any commits that the task made. Raises Leak."""
-        moved = await self._own_commits(start) != start
-        if moved:
-            await files.flatten_repositories(self.git, start, only)
-        if only is None or only:
-            await files.stage(self.git, only=only, without=self._untouched_since_setup())
-        if leak := await self._guard.withhold(self.git, start):
-            raise leak
-        await files.commit_staged(self.git, message)
-        head = await self.head()
-        if moved and not await self.git.is_ancestor(start, head):
-            # The task rewrote history. Its files stand, but later merges need the commits that it dropped.
-            head = await self.git.commit_tree(f"{head}^{{tree}}", [start, head], "Keep the earlier history")
-            await self.git("reset", "-q", "--soft", head)
-        self._contained.update((start, head))
-        return head
+    async def snapshot(self, changes: Sequence[Changed]) -> str:
+        """The tree of the index with these changes. The index itself stays as it is."""
+        with self._spare_index() as spare:
+            await self.stage(changes, spare)
+            return await spare("write-tree")
 
-    async def leftovers(self, start: str, only: Collection[str] | None = None) -> tuple[str, str] | None:
-        """The tree and parent for a commit of all that was done since `start`, if anything was."""
-        head = await self._own_commits(start)
-        with files.spare_index(self.git) as spare:
-            if only is None or only:
-                await files.stage(spare, only=only, without=self._untouched_since_setup())
-            await self._guard.withhold(spare, start)
-            tree = await spare("write-tree")
-        unchanged = head == start and tree == await self.git("rev-parse", f"{start}^{{tree}}")
-        return None if unchanged else (tree, head)
+    async def clean(self, spared: Callable[[str], bool]) -> None:
+        """Remove the files that are neither tracked, ignored nor spared."""
+        while strays := [it.path for it in await self.changes() if it.added and not spared(it.path)]:
+            for path in strays:
+                files.remove(self.path, path)
+            if not any(path.endswith(".gitignore") for path in strays):  # else it may have hidden others
+                return
 
-    async def restart_from(self, commit: str) -> None:
-        """Drop every commit and edit since `commit`, but not what `setup` did."""
-        await self._return_to_branch()
-        await files.reset(self.git, commit)
-        self._contained.clear()
-        self._record.parked = None
-        if self._record.setup_edits:
-            await files.reapply(self.git, self._record.setup_edits)
-            self._note_setup_edits(await files.uncommitted(self.git))
-        self._save()
-
-    async def is_all_committed(self) -> bool:
-        return set(await files.uncommitted(self.git)) <= set(self._untouched_since_setup())
-
-    async def refill(self) -> None:
-        """Check the branch out afresh, as it was before `setup`."""
-        self._record.setup_edits, self._record.as_setup_left = None, {}
-        await self.restart_from(await self.head())
-
-    async def switch_to(self, commit: str) -> None:
-        """Drop every commit since `commit`, and keep uncommitted files."""
-        await self._park()
-        if self._record.parked:
-            # As a child of the new head, the snapshot brings back its own changes and no dropped commit's.
-            base = await self.git.commit_tree(f"{commit}^{{tree}}", [f"{self._record.parked}^"], "Switch")
-            tree = await merge_preferring(self.git, base, self._record.parked)
-            self._record.parked = await self.git.commit_tree(tree, [commit], "Uncommitted files")
-            self._save()
-        await self.git("reset", "-q", "--hard", commit)
-        self._contained.clear()
-
-    async def _own_commits(self, start: str) -> str:
-        """The head, with those commits that the task made by itself and that can be kept."""
-        await self._return_to_branch()
-        if await self.head() != start:
-            await self._guard.undo_commits(self.git, start)
-        return await self.head()
-
-    async def _merge_one(self, commit: str, resolve: Resolve | None) -> bool:
-        command = ("merge", "-q", "--ff", "--no-stat", "--no-edit", "-m", "Merge upstream work", commit)
-        reply = await self.git.attempt(*command)
-        if reply.code and not self._merging() and await self._park():
-            reply = await self.git.attempt(*command)
-        if not reply.code:
-            return False
-        if not self._merging():
-            raise GitError(f"git merge: {reply.complaint}")
-        before = await self.head()
-        conflicts = await self.git.paths("diff", "-z", "--name-only", "--diff-filter=U")
-        if resolve:
-            await resolve(conflicts)
-            marked = [name for name in conflicts if files.has_conflict_markers(self.path / name)]
-            if not marked and (self._merging() or await self.git.is_ancestor(commit, "HEAD")):
-                await self.commit("Merge upstream work, resolving conflicts", before)
+    async def _is_as_checked_out(self, path: str, blob: str) -> bool:
+        """Git calls a file modified if today's attributes would store it differently, even if nobody touched it."""
+        file = self.path / path
+        with contextlib.suppress(OSError):
+            if files.blob_id(file) == blob:
                 return True
-            conflicts = marked or conflicts
-            if not self._merging():
-                await self.restart_from(before)
-        await self._recover()
-        await self._unpark()
-        raise Conflict(conflicts)
+            if files.stamp(file) <= files.stamp(self._written):
+                expected = await self.git.attempt("cat-file", "--filters", f"--path={path}", blob)
+                return os.fsencode(expected.out) == file.read_bytes()
+        return False
 
-    async def _recover(self) -> None:
-        """Undo a merge that was left half done."""
-        await self._return_to_branch()
-        if self._merging() and (await self.git.attempt("merge", "--abort")).code:
-            await self.git("reset", "-q", "--hard")
+    async def _overlaid(self, commit: str, overlays: Sequence[str]) -> str:
+        """Each overlay is a commit whose own changes are applied. In a conflict, what is committed wins."""
+        git, tree = self._store.git, f"{commit}^{{tree}}"
+        for overlay in overlays:
+            # With the overlay's parent as their merge base, only the overlay's own changes come across.
+            ours = await git.commit_tree(tree, [f"{overlay}^"], "Uncommitted edits")
+            merged, conflicts = await merge_tree(git, ours, overlay)
+            if conflicts is not None:
+                edited = await git.paths("diff-tree", "-r", "-z", "--name-only", commit, tree)
+                with self._keeping_both(set(edited) & set(conflicts)) as lenient:
+                    merged = await merge_preferring(lenient, ours, overlay)
+            tree = merged
+        return tree
 
-    async def _return_to_branch(self) -> None:
-        """Bring the worktree back, with the task's work, from wherever the task took it."""
-        self._mend_link()
-        branch = self._record.branch
-        if self._checked_out() == branch:
-            return
-        for name in _UNFINISHED:
-            shutil.rmtree(self.git.directory / name, ignore_errors=True)
-        await files.stage(self.git, without=self._untouched_since_setup())
-        there, tip = await self.git.resolve("HEAD"), await self.git.resolve(branch)
-        tree = await self.git("write-tree")
-        if tip and there and not await self.git.is_ancestor(tip, there):
-            work = await self.git.commit_tree(tree, [there], "Uncommitted files")
-            await self.git("read-tree", "--reset", "-u", await merge_preferring(self.git, work, tip))
-            joined = await merge_preferring(self.git, there, tip)
-            there = await self.git.commit_tree(joined, [tip, there], "Merge work from another branch")
-        if there:
-            await self.git("update-ref", branch, there)
-        await self.git("symbolic-ref", "HEAD", branch)
+    @contextlib.contextmanager
+    def _keeping_both(self, paths: Collection[str]) -> Iterator[Git]:
+        """Scripts that ran side by side and each added lines to one file both keep theirs."""
+        git = self._store.git
+        with tempfile.NamedTemporaryFile(dir=self.index.parent) as attributes:
+            attributes.write(
+                os.fsencode("".join(f"{files.ignore_pattern(it)} merge=union\n" for it in paths))
+            )
+            attributes.flush()
+            yield replace(git, settings={**git.settings, "core.attributesFile": attributes.name})
 
-    def _mend_link(self) -> None:
-        link = self.path / ".git"
-        if not link.is_file():
-            shutil.rmtree(link, ignore_errors=True)
-            self.path.mkdir(parents=True, exist_ok=True)
-            link.write_text(f"gitdir: {self.git.directory}\n")
+    @contextlib.contextmanager
+    def _spare_index(self) -> Iterator[Git]:
+        with tempfile.TemporaryDirectory(dir=self.index.parent) as folder:
+            # The copy keeps its time, by which git knows which entries it cannot trust.
+            yield self._with_index(Path(shutil.copy2(self.index, folder)))
 
-    async def _park(self) -> bool:
-        """Take uncommitted files out of a merge's way. Says whether there were any."""
-        if not await files.uncommitted(self.git):
-            return False
-        if not self._record.parked:  # else a crash came while they were being moved
-            self._record.as_setup_left = {os.fsencode(name): "" for name in self._untouched_since_setup()}
-            self._record.parked = await self._snapshot_commit()
-            self._save()
-        await files.stage(self.git)
-        await self.git("reset", "-q", "--hard")
-        return True
+    def _with_index(self, index: Path) -> Git:
+        git = self.git
+        return replace(git, env={**git.env, "GIT_INDEX_FILE": str(index)})
 
-    async def _unpark(self) -> None:
-        if self._record.parked:
-            await files.reapply(self.git, self._record.parked)
-            self._record.parked = None
-            self._note_setup_edits([os.fsdecode(name) for name in self._record.as_setup_left])
+    async def staged_in(self, index: Path, start: str) -> dict[str, str]:
+        """How another index of this folder differs from `start`: git's status letter for each path."""
+        flags = ("--cached", "-z", "--name-status", "--no-renames")
+        reply = await self._with_index(index).attempt("diff-index", *flags, start)
+        fields = [] if reply.code else reply.out.split("\0")[:-1]
+        return dict(zip(fields[1::2], fields[::2], strict=True))
 
-    async def _snapshot_commit(self) -> str:
-        return await self.git.commit_tree(await files.snapshot(self.git), ["HEAD"], "Uncommitted files")
 
-    def _note_setup_edits(self, names: list[str]) -> None:
-        self._record.as_setup_left = {
-            os.fsencode(name): files.fingerprint(self.path / name) for name in names
-        }
-        self._save()
-
-    def _untouched_since_setup(self) -> list[str]:
-        left = {os.fsdecode(name): print_ for name, print_ in self._record.as_setup_left.items()}
-        return [name for name, print_ in left.items() if files.fingerprint(self.path / name) == print_]
-
-    def _checked_out(self) -> str:
-        return (self.git.directory / "HEAD").read_text().strip().removeprefix("ref: ")
-
-    def _merging(self) -> bool:
-        return (self.git.directory / "MERGE_HEAD").exists()
-
-    def _save(self) -> None:
-        write_whole(self._file, self._record.model_dump_json(), durable=True)
+async def look_inside(git: Git, repositories: Sequence[str]) -> None:
+    """Make git treat nested repositories as plain folders, which it does once the index has a file in them."""
+    blob = await git("hash-object", "-w", "--stdin", stdin="")
+    entries = "".join(f"100644 {blob}\t{folder}.clawflow-nested\0" for folder in repositories)
+    await git("update-index", "-z", "--index-info", stdin=entries)

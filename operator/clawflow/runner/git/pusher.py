@@ -2,36 +2,59 @@
 
 import asyncio
 import contextlib
+import hashlib
+import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from clawflow.publisher.exchange import Exchange, PublisherError
+from clawflow.publisher.exchange import RESULT, PublisherError
 from clawflow.publisher.gitcli import Git, GitError
+from clawflow.publisher.merging import independent
 
 # Commits that follow each other within this time share one push, which also keeps it off the hand-off.
 GATHER_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0
 
+Push = Callable[
+    [dict[str, str], list[str]], Awaitable[None]
+]  # takes branches, and commits that the remote has
+
 
 class Pusher:
-    def __init__(self, git: Git, publisher: Exchange, fetched: str | None, home: str | None = None) -> None:
-        self._git, self._publisher, self._fetched, self._home = git, publisher, fetched, home
+    def __init__(self, git: Git, push: Push, fetched: str | None) -> None:
+        self._git, self._push, self._fetched = git, push, fetched
         self._log = git.directory / "clawflow-branches"
-        self._branches: dict[str, dict[str, str]] = {"wanted": {}, "pushed": {}}
+        # A displaced commit has lost its branch. It gets the one of this name, unless another contains it.
+        self._branches: dict[str, dict[str, str]] = {"wanted": {}, "pushed": {}, "displaced": {}}
         self._turn = asyncio.Lock()
         self._background: asyncio.Task[None] | None = None
         self.failure: PublisherError | None = None  # of the last try
         for state, name, commit in read_log(self._log):
-            self._branches[state][name] = commit
+            self._apply(state, name, commit)
         self._wake()
+
+    @property
+    def pushed(self) -> dict[str, str]:
+        return dict(self._branches["pushed"])
 
     def wanted(self, name: str) -> str | None:
         return self._branches["wanted"].get(name)
 
-    def want(self, name: str, commit: str) -> None:
-        """Have the branch `name` pushed soon, by this runner or by the one that replaces it."""
-        if self.wanted(name) != commit:
+    def want(self, name: str, commit: str, displaced_to: str | None = None) -> None:
+        """Have the branch `name` pushed soon, by this runner or by the one that replaces it.
+
+        If that leaves its earlier commit on no branch, that commit is pushed to `displaced_to`.
+        """
+        if (earlier := self.wanted(name)) != commit:
+            if earlier and displaced_to:
+                self._record("displaced", displaced_to, earlier)
             self._record("wanted", name, commit)
             self._wake()
+
+    def note_deleted(self, names: list[str]) -> None:
+        """If a failed Run goes on, its result may change, and then these commits need their branches again."""
+        for name in set(names) & self._branches["pushed"].keys():
+            self._record("deleted", name, self._branches["pushed"][name])
 
     async def flush(self, seconds: float, needed: str | None = None) -> PublisherError | None:
         """Push now. Gives the reason if, within the time, not all branches (or not `needed`) got there."""
@@ -64,7 +87,25 @@ class Pusher:
     def _record(self, state: str, name: str, commit: str) -> None:
         # The log comes first, so that after a full disk the next try does not take it for written.
         append_log(self._log, state, name, commit)
+        self._apply(state, name, commit)
+
+    def _apply(self, state: str, name: str, commit: str) -> None:
+        if state == "deleted":
+            for known in (self._branches["wanted"], self._branches["pushed"]):
+                known.pop(name, None)
+            state, name = "displaced", f"held/{commit[:12]}"
         self._branches[state][name] = commit
+
+    async def _hold_displaced(self) -> None:
+        displaced = dict(self._branches["displaced"])
+        # The result's branch is no safe place, since feedback or a merge of some agents can replace it.
+        tips = [commit for name, commit in self._branches["wanted"].items() if name != RESULT]
+        loose = set(await independent(self._git, [*tips, *displaced.values()])).difference(tips)
+        for name, commit in displaced.items():
+            if commit in loose:
+                self._record("wanted", name, commit)
+            if self._branches["displaced"][name] == commit:
+                del self._branches["displaced"][name]
 
     def _wake(self) -> None:
         if self._background is None or self._background.done():
@@ -79,6 +120,12 @@ class Pusher:
 
     async def _try(self) -> None:
         async with self._turn:
+            try:
+                if self._pending() and self._branches["displaced"]:
+                    await self._hold_displaced()
+            except (GitError, OSError) as error:
+                self.failure = PublisherError("Incomplete", str(error))
+                return
             pending = self._pending()
             self.failure = await self._send(pending) if pending else None
             if self.failure and self.failure.kind == "Refused" and len(pending) > 1:
@@ -90,12 +137,12 @@ class Pusher:
         base = [self._fetched] if self._fetched else []
         try:
             try:
-                await self._send_beyond(branches, [*base, *self._branches["pushed"].values()])
+                await self._push(branches, [*base, *self._branches["pushed"].values()])
             except PublisherError as error:
                 if error.kind != "Incomplete":
                     raise
                 # The publisher was replaced, and the remote has since lost commits that it once had.
-                await self._send_beyond(branches, [])
+                await self._push(branches, [])
         except PublisherError as error:
             return error
         except (GitError, OSError) as error:
@@ -104,18 +151,13 @@ class Pusher:
             self._record("pushed", name, commit)
         return None
 
-    async def _send_beyond(self, branches: dict[str, str], known: list[str]) -> None:
-        refs = {f"refs/clawflow/{name}": commit for name, commit in branches.items()}
-        await self._git("update-ref", "--stdin", stdin="".join(f"update {r} {c}\n" for r, c in refs.items()))
-        bundle = self._git.directory / "push.bundle"
-        revisions = "".join(f"{line}\n" for line in (*refs, *(f"^{commit}" for commit in known)))
-        made = await self._git.attempt("bundle", "create", "-q", bundle, "--stdin", stdin=revisions)
-        if made.code and "empty bundle" not in made.err:
-            raise GitError(f"git bundle: {made.complaint}")
-        try:
-            await self._publisher.push(None if made.code else bundle, branches, self._home)
-        finally:
-            bundle.unlink(missing_ok=True)
+
+def branch_name(text: str) -> str:
+    """Any name as one part of a branch or a path. Different names stay different."""
+    if re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII):
+        return text
+    readable = re.sub(r"\W+", "-", text, flags=re.ASCII).strip("-")[:80] or "task"
+    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
 def append_log(log: Path, *words: str) -> None:

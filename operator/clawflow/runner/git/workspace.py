@@ -1,35 +1,39 @@
-"""Everything Git in a Run's folder: the clone, the worktrees, agents' homes, and getting them pushed."""
+"""Everything Git in a Run's folder: the store, the worktrees, agents' homes, and getting them pushed."""
 
 import asyncio
 import contextlib
-import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from clawflow.publisher.exchange import Exchange
-from clawflow.publisher.gitcli import Git, GitError
+from clawflow.api.repo import Repo
+from clawflow.publisher.exchange import Exchange, PublisherError
 from clawflow.replacing import write_whole
 from clawflow.runner.attempt import TaskFailure
-from clawflow.runner.git import files
-from clawflow.runner.git.checkout import Checkout
-from clawflow.runner.git.clone import WHOLE_CLONE, clone
+from clawflow.runner.git import upgrade
+from clawflow.runner.git.clone import WHOLE_CLONE
 from clawflow.runner.git.failures import as_task_failure
+from clawflow.runner.git.homes import Home
+from clawflow.runner.git.joining import Joiner
 from clawflow.runner.git.leaks import Guard, Leak
-from clawflow.runner.git.pusher import Pusher
-from clawflow.runner.git.scripts import SharedCheckout
-from clawflow.runner.git.worktree import Folder, Shared, Worktree, branch_name
-
-Setup = Callable[[Path], Awaitable[object]]
+from clawflow.runner.git.pusher import Pusher, branch_name
+from clawflow.runner.git.scripts import ScriptFolder
+from clawflow.runner.git.setup import DEFAULT_INPUTS
+from clawflow.runner.git.store import Store
+from clawflow.runner.git.worktree import Folder, Shared, Visitor, Worktree
 
 _SCRIPTS = "scripts"
+_RESULT = "result"
 
 
 @dataclass
 class ScriptPlace:
     path: Path
-    commit: str | None = None  # set afterwards, if the script's edits were to be kept
+    # Set afterwards, if the script's edits were to be kept:
+    commit: str | None = None
+    start: str | None = None
+    changed: bool | None = None
 
 
 class Workspace:
@@ -37,35 +41,29 @@ class Workspace:
         self,
         folder: Path,
         publisher: Exchange | None,
-        setup: Setup | None = None,
+        repo: Repo | None = None,
         secrets: Mapping[str, str] | None = None,
+        setup_inputs: list[str] | None = None,
     ) -> None:
         self.folder = folder.absolute()
         self.prefix = ""
-        self.git: Git | None = None
         self.shared: Shared | None = None
-        self._publisher, self._setup = publisher, setup
-        self._guard = Guard(secrets or {})
-        self._records = self.folder / "worktrees"  # for each one: where it is, and whether it is set up
-        self._places: dict[str, Folder] = {}  # by branch
-        self._ready: set[str] = set()
-        self._homes: dict[str, tuple[Git, Pusher]] = {}
-        self._scripts: SharedCheckout | None = None
+        self._publisher, self._repo = publisher, repo
+        self._setup_inputs = DEFAULT_INPUTS if setup_inputs is None else tuple(setup_inputs)
+        self._guard = Guard({} if secrets is None else secrets)
+        self._worktrees = self.folder / "worktrees"
+        self._places: dict[str, ScriptFolder] = {}  # by branch
+        self._homes: dict[str, Home] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._opened = False
 
     @property
-    def repo(self) -> Path | None:
-        """The repository that worktrees are made from. Its head stays at `base`."""
-        return self.git.worktree if self.git else None
-
-    @property
     def base(self) -> str | None:
-        return self.shared.base if self.shared else None
+        return self.shared.store.base if self.shared else None
 
     @property
     def pushers(self) -> list[Pusher]:
-        return [pusher for _, pusher in self._homes.values()] + ([self.shared.pusher] if self.shared else [])
+        return [home.pusher for home in self._homes.values()] + ([self.shared.pusher] if self.shared else [])
 
     async def open(self) -> None:
         """Clone, or take over what an earlier runner left, whose processes must be gone."""
@@ -77,67 +75,64 @@ class Workspace:
                     await self._open()
                     self._opened = True
 
-    async def worktree(self, name: str, path: Path | None = None, agent: str | None = None) -> Folder:
-        """An agent's place to work, set up once: the worktree at `path`, or else a new one.
+    async def probe(self) -> None:
+        """Fail if the remote will not take this Run's pushes. It is asked once."""
+        assert self._publisher
+        async with self._locks["probe"]:
+            if not (done := self.folder / "probed").exists():
+                with as_task_failure():
+                    await self._publisher.probe()
+                done.touch()
 
-        `agent` is whose work it holds, when `name` is that of a copy.
-        """
-        return await self._place(f"agents/{branch_name(name)}", path, agent or name)
+    async def worktree(self, name: str, path: Path | None = None) -> Folder:
+        """An agent's place to work. It is at `path`, or else among the Run's other worktrees."""
+        await self.open()
+        return self._place(f"agents/{branch_name(name)}", path).place
+
+    async def result_folder(self) -> Folder:
+        """Where the result is checked. No task works there, so it has only what a fresh clone and `setup` give."""
+        await self.open()
+        return self._place(_RESULT, None).place
 
     @contextlib.asynccontextmanager
     async def script(
         self,
-        task: str,
-        commits: Sequence[str],
+        visitor: Visitor,
         *,
         commit: str | None = None,
         worktree: Folder | None = None,
         queued: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
     ) -> AsyncIterator[ScriptPlace]:
-        """Where a script runs, with `commits` merged in. `commit` is the message to keep its edits under.
+        """Where a script runs. `commit` is the message to keep its edits under.
 
         The wait for `setup` and for other scripts happens inside `queued()`.
         """
         async with contextlib.AsyncExitStack() as stack:
             with queued():
-                place = worktree or await self._place(_SCRIPTS, None, None)
-                if worktree is None and (shared := self._scripts):
-                    turn = shared.writing(task, commits) if commit else shared.reading(commits)
-                    await stack.enter_async_context(turn)
-                elif commit:
-                    await place.begin(task, commits)
-                else:
-                    await place.see(commits)
-            script = ScriptPlace(place.path)
+                await self.open()
+                folder = ScriptFolder(worktree) if worktree else self._place(_SCRIPTS, None)
+                await stack.enter_async_context(folder.alone(visitor) if commit else folder.sharing(visitor))
+            place, script = folder.place, ScriptPlace(folder.place.path)
             yield script
-            if commit:
+            if commit and isinstance(place, Worktree):
                 script.commit = await place.commit(commit)
+                script.start, script.changed = place.start, place.changed
+                place.finish()
 
     async def set_aside(self, task: str) -> None:
-        """Have a failed task's work pushed to `failed/<task>`, and kept out of every other task's."""
-        for worktree in self._unfinished(task):
-            # The task has its own failure to report, and the next one to begin there tries this again.
-            with contextlib.suppress(TaskFailure):
-                await worktree.set_aside()
+        """Have a failed or rejected task's work pushed to `failed/<task>`."""
+        for worktree in self._claimed():
+            if worktree.claim and worktree.claim.task == task:
+                # The task has its own failure to report, and the next one to begin there tries this again.
+                with contextlib.suppress(TaskFailure):
+                    await worktree.set_aside(task)
 
     async def shelve(self, name: str) -> None:
-        """Free the space of a worktree that no task is using, if its branch holds all its work.
-
-        The next call of `worktree` checks it out and sets it up again.
-        """
-        branch = f"agents/{branch_name(name)}"
-        async with self._locks[branch]:
-            place = self._places.get(branch)
-            if not isinstance(place, Worktree):
-                return
-            if place.claim and place.claim.keep and not place.claim.committed:
-                return
-            self._ready.discard(branch)
-            with contextlib.suppress(TaskFailure, GitError, OSError):  # then it merely stays as it is
-                await place.release()
-                if await place.checkout.is_all_committed():
-                    write_whole(self._records / f"{branch}.shelved", "", durable=True)
-                    await asyncio.to_thread(files.empty, place.path)
+        """Free the space of a worktree that no task is using, if its branch holds all its work."""
+        known = self._places.get(f"agents/{branch_name(name)}")
+        if known and isinstance(known.place, Worktree):
+            with contextlib.suppress(TaskFailure, OSError):  # then it merely stays as it is
+                await known.place.shelve()
 
     async def home(self, agent: str) -> Path:
         """A checkout of the agent's home repository."""
@@ -146,116 +141,79 @@ class Workspace:
             if agent not in self._homes:
                 assert self._publisher, "a Run in which an agent has a home has a publisher"
                 with as_task_failure():
-                    git, fetched, _ = await clone(self._publisher, path, agent)
-                self._homes[agent] = git, Pusher(git, self._publisher, fetched, agent)
+                    self._homes[agent] = await Home.open(self._publisher, path, agent)
             return path
 
     async def save_home(self, agent: str, message: str) -> Leak | None:
-        """Commit what the agent changed in its home, but for a Leak. It is merged and pushed in the background."""
         await self.home(agent)
-        git, pusher = self._homes[agent]
         async with self._locks[f"homes/{agent}"]:
-            start = pusher.wanted("home") or (git.directory / WHOLE_CLONE).read_text().split()[0]
             with as_task_failure():
-                await self._guard.undo_commits(git, start)
-                await files.stage(git)
-                leak = await self._guard.withhold(git, start)
-                await files.commit_staged(git, message)
-                head = await git("rev-parse", "HEAD")
-            if head != start:
-                pusher.want("home", head)
-        return leak
+                return await self._homes[agent].save(self._guard, message)
 
-    async def close(self, timeout: float = 60) -> str | None:
-        """The last push, once no task is running. Returns why not everything is pushed, or None."""
-        for task in {worktree.claim.task for worktree in self._unfinished() if worktree.claim}:
-            await self.set_aside(task)
+    async def close(self, timeout: float = 60, *, tidy: bool = False) -> str | None:
+        """The last push, once no task is running. Returns why not everything is pushed, or None.
+
+        With `tidy`, the branches whose work has landed or is in the result are then deleted.
+        """
+        for worktree in self._claimed():
+            if worktree.claim and not worktree.claim.finished:
+                await self.set_aside(worktree.claim.task)
         pushers = self.pushers
         try:
             failures = await asyncio.gather(*(pusher.flush(timeout) for pusher in pushers))
         finally:
             for pusher in pushers:
                 await pusher.stop()
+        if tidy and not any(failures):
+            await self._tidy(timeout)
         return "; ".join(str(failure) for failure in failures if failure) or None
 
+    async def _tidy(self, timeout: float) -> None:
+        if self.shared and self._publisher and (pushed := self.shared.pusher.pushed):
+            with contextlib.suppress(PublisherError, TimeoutError):  # `clawflow prune` finds what stays
+                async with asyncio.timeout(timeout):
+                    self.shared.pusher.note_deleted(await self._publisher.tidy(pushed))
+
     async def _open(self) -> None:
-        self._records.mkdir(parents=True, exist_ok=True)
         if self._publisher is None:
             return
-        offer = await self._publisher.describe()
-        self.prefix = offer.prefix
-        if offer.has_repo:
-            self.git, fetched, base = await clone(self._publisher, self.folder / "repo")
-            pusher = Pusher(self.git, self._publisher, fetched)
-            self.shared = Shared(base, pusher, self.git.directory / "clawflow-authors")
+        self.prefix = (await self._publisher.describe()).prefix
+        if self._repo:
+            store = await Store.open(self._publisher, self.folder / "repo", self._repo)
+            pusher = Pusher(store.git, store.push, store.fetched)
+            joiner = Joiner(store.git, store.base)
+            self.shared = Shared(self._repo, store, joiner, pusher, self._guard, self._setup_inputs)
+            await upgrade.convert_worktrees(self._worktrees, store.git, self._worktree)
             # What an earlier runner left unfinished is pushed even if no task goes back there.
-            for record in [*self._records.glob("*.place"), *self._records.glob("agents/*.place")]:
-                branch, agent, path, directory = record.read_text().split("\0")
-                self._adopt(branch, agent or None, Path(path), Path(directory))
+            for record in self._records.glob("*/location"):
+                branch, path = record.read_text().split("\0")
+                self._place(branch, Path(path))
         for made in self.folder.glob(f"homes/*/.git/{WHOLE_CLONE}"):
             await self.home(made.parents[1].name)
 
-    def _unfinished(self, task: str | None = None) -> list[Worktree]:
-        """The worktrees that `task` last began in; with no task, those whose last task has not committed."""
-        return [
-            place
-            for place in self._places.values()
-            if isinstance(place, Worktree) and place.claim
-            if (place.claim.task == task if task else not place.claim.committed)
-        ]
+    @property
+    def _records(self) -> Path:
+        """Inside the store, so that the locks which a crash leaves there are dropped with the store's own."""
+        return (self.shared.store.git.directory if self.shared else self._worktrees) / "workspaces"
 
-    async def _place(self, branch: str, path: Path | None, agent: str | None) -> Folder:
-        if branch in self._ready:
-            return self._places[branch]
-        await self.open()
-        record = self._records / f"{branch}.place"
-        set_up = record.with_suffix(".set-up")
-        record.parent.mkdir(exist_ok=True)
-        async with self._locks[branch]:
-            with as_task_failure():
-                if branch not in self._places:
-                    await self._make(branch, path, agent, record)
-                place = self._places[branch]
-                if isinstance(place, Worktree) and (shelved := record.with_suffix(".shelved")).exists():
-                    await place.checkout.refill()
-                    set_up.unlink(missing_ok=True)
-                    shelved.unlink()
-                if self._setup and not set_up.exists():
-                    await self._setup(place.path)
-                    if isinstance(place, Worktree):
-                        await place.checkout.disown_changes()
-                    set_up.touch()
-        self._ready.add(branch)
+    def _claimed(self) -> list[Worktree]:
+        return [it.place for it in self._places.values() if isinstance(it.place, Worktree) and it.place.claim]
+
+    def _worktree(self, branch: str, path: Path) -> Worktree:
+        place = self._place(branch, path).place
+        assert isinstance(place, Worktree)
         return place
 
-    async def _make(self, branch: str, given: Path | None, agent: str | None, record: Path) -> None:
-        path = given.absolute() if given else self._records / branch
-        if self.git is None:
-            path.mkdir(parents=True, exist_ok=True)
-            self._places[branch] = Folder(path)
-            return
-        if given is None:
-            # With no record of it yet, whatever is there was left by a crash. A detached start and a
-            # branch set by hand also work when a crash left the branch checked out.
-            shutil.rmtree(path, ignore_errors=True)
-            await self.git("worktree", "add", "-qff", "--detach", path, "HEAD")
-            made, ref = Git(_directory_of(path), path), f"refs/heads/clawflow/{branch}"
-            await made("update-ref", ref, "HEAD")
-            await made("symbolic-ref", "HEAD", ref)
-        directory = _directory_of(path)
-        self._adopt(branch, agent, path, directory)
-        write_whole(record, "\0".join((branch, agent or "", str(path), str(directory))), durable=True)
-
-    def _adopt(self, branch: str, agent: str | None, path: Path, directory: Path) -> None:
-        assert self.git and self.shared
-        checkout = Checkout(self.git, path, directory, self._guard)
-        worktree = self._places[branch] = Worktree(checkout, self.shared, branch, agent)
-        if branch == _SCRIPTS:
-            self._scripts = SharedCheckout(worktree)
-
-
-def _directory_of(worktree: Path) -> Path:
-    try:
-        return worktree / (worktree / ".git").read_text().strip().removeprefix("gitdir: ")
-    except OSError:
-        raise GitError(f"{worktree} is not a worktree of the Run's repository") from None
+    def _place(self, branch: str, given: Path | None) -> ScriptFolder:
+        if branch not in self._places:
+            path = given.absolute() if given else self._worktrees / branch
+            directory = self._records / branch.replace("/", ".")
+            if self.shared:
+                place: Folder = Worktree(self.shared, path, directory, branch)
+                if not (directory / "location").exists():
+                    write_whole(directory / "location", f"{branch}\0{path}", durable=True)
+            else:
+                upgrade.convert_folder(self._worktrees, branch, directory)
+                place = Folder(path, directory)
+            self._places[branch] = ScriptFolder(place)
+        return self._places[branch]

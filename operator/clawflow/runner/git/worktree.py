@@ -1,245 +1,417 @@
 """Where one agent, or the scripts, work; and which task the files there belong to.
 
-A task's work stays in the worktree until another task begins there. So a retry goes on where the last
-attempt stopped, and nothing of a task that failed, however it ended, reaches the next task's commit.
+Each task begins from exactly the commits that the planner names. Its changes stay in the folder until another
+task begins there. Then they are in its commit, or else on a `failed/` branch from which a retry goes on.
 """
 
 import asyncio
-import hashlib
+import contextlib
 import json
-import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from clawflow.api.reasons import Reason
-from clawflow.publisher.merging import Conflict
+from clawflow.api.repo import Repo
+from clawflow.planner.jobs import Inputs
+from clawflow.publisher.merging import Conflict, independent, merge_preferring, merge_tree
 from clawflow.replacing import write_whole
 from clawflow.runner.attempt import TaskFailure
-from clawflow.runner.git import files
-from clawflow.runner.git.checkout import Checkout, Resolve
+from clawflow.runner.git import joining
+from clawflow.runner.git.committing import Committer, Gathered, Refused
+from clawflow.runner.git.conflicts import OpenMerge
 from clawflow.runner.git.failures import as_task_failure
-from clawflow.runner.git.pusher import Pusher, append_log
+from clawflow.runner.git.folder import GitFolder
+from clawflow.runner.git.joining import Joiner
+from clawflow.runner.git.leaks import Guard
+from clawflow.runner.git.pusher import Pusher, branch_name
+from clawflow.runner.git.setup import RunSetup
+from clawflow.runner.git.store import Store
+
+# Has an agent settle the conflicts in these files. The number counts its tries from 1. Says whether it may try again.
+Resolve = Callable[[list[str], int], Awaitable[bool]]
 
 
 @dataclass(frozen=True)
 class Shared:
     """What the worktrees of one repository have in common."""
 
-    base: str
+    repo: Repo
+    store: Store
+    joiner: Joiner
     pusher: Pusher
-    authors: Path  # a log of which agent made which commit
+    guard: Guard
+    setup_inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A task, as a folder needs to know it."""
+
+    task: str
+    upstream: Inputs
+    setup: RunSetup | None = None
 
 
 @dataclass
 class Claim:
-    """The task that last began in a worktree."""
+    """The task whose changes are in a worktree."""
 
     task: str
-    before: str  # the head when it first began
-    start: str  # the head once its upstream commits were merged
-    keep: bool
-    committed: bool = False
-    held: bool = False  # its commit awaits a person's approval
-    # For a script in the shared checkout: the files that others had left there, and when each last changed.
-    found: dict[str, int] | None = None
+    start: str  # the commit that it began from
+    keep: bool  # else whatever it does is dropped
+    resolved: bool = False  # it settled conflicts to get to `start`
+    known: list[str] = field(default_factory=list)  # the side branches and stashes that were there before it
+    checking: bool = False  # what is uncommitted now is a check's doing
+    finished: bool = False
+
+
+@dataclass
+class Tenancy:
+    """What must outlast the runner."""
+
+    claim: Claim | None = None
+    unfinished: dict[str, str] = field(
+        default_factory=dict
+    )  # for a retry: a commit of each failed task's files
+    published: str | None = None  # the task whose commit is on the worktree's branch
+    rewound: bool = False  # work has been taken out, and the agent has not been told
 
 
 class Folder:
     """A place to work in a Run that has no repository. Nothing is merged or committed."""
 
-    head: str | None = None
     start: str | None = None
+    changed = True  # whether the present task has changed files, which without Git must be assumed
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, directory: Path) -> None:
         self.path = path
+        self._directory = directory
+        self._lock = asyncio.Lock()
 
-    async def begin(
-        self, task: str, commits: Sequence[str], resolve: Resolve | None = None, *, keep: bool = True
-    ) -> None:
-        """Make this the task's worktree, with `commits` merged in.
+    async def warm(self) -> None:
+        """Do ahead what the first task here would otherwise wait for."""
+        self.path.mkdir(parents=True, exist_ok=True)
 
-        On a conflict, `resolve` is given the files. With `keep=False` the next task starts without
-        anything that this one merged or changed.
-        """
+    async def begin(self, visitor: Visitor, resolve: Resolve | None = None, *, keep: bool = True) -> None:
+        """Make this the task's folder. With `keep=False`, nothing that it does there reaches another task."""
+        await self.admit(visitor)
 
-    def hold(self) -> None:
-        """The task that has begun needs approval, so only tasks that are given its commit may build on it."""
+    async def admit(self, visitor: Visitor) -> None:
+        """Make the folder ready for a script that commits nothing."""
+        async with self._lock:
+            await self.warm()
+            done = self._directory / "set-up"
+            if visitor.setup and not done.exists():
+                await visitor.setup(self.path)
+                done.parent.mkdir(parents=True, exist_ok=True)
+                done.touch()
 
-    async def see(self, commits: Sequence[str]) -> None:
-        """Merge `commits` for something that only looks, whichever task the files belong to."""
+    async def suits(self, visitor: Visitor, running: list[str]) -> bool:
+        """Whether `admit` would change nothing, so that the script can join those that are `running`."""
+        return self.path.is_dir() and (not visitor.setup or (self._directory / "set-up").exists())
+
+    def note_script(self, task: str) -> None:
+        """A script that commits nothing is about to run here."""
 
     async def commit(self, message: str) -> str | None:
-        """Commit the task's work. Returns the head, unless it is still what the Run started from."""
+        """Commit the task's work. Returns the head, unless it is what the Run started from. Raises Refused."""
         return None
 
-    async def ignore(self, patterns: Sequence[str]) -> None:
-        """Never commit untracked files that match these gitignore patterns."""
+    @contextlib.asynccontextmanager
+    async def checking(self, visitor: Visitor) -> AsyncIterator[str | None]:
+        """Set up for the last commit, and afterwards undo what the check did. Gives the tree that it checks."""
+        yield None
+
+    def finish(self) -> None:
+        """The last commit has passed the task's own gates."""
+
+    def take_rewound(self) -> bool:
+        """Whether work has been taken out of the folder since this was last asked."""
+        return False
 
 
 class Worktree(Folder):
-    def __init__(self, checkout: Checkout, shared: Shared, branch: str, agent: str | None) -> None:
-        super().__init__(checkout.path)
-        self.checkout, self._shared, self._branch, self._agent = checkout, shared, branch, agent
-        self._file = checkout.git.directory / "clawflow-task.json"
-        self._lock = asyncio.Lock()
-        try:
-            self.claim: Claim | None = Claim(**json.loads(self._file.read_text()))
-        except (FileNotFoundError, ValueError):  # a power cut can empty it
-            self.claim = None
+    def __init__(self, shared: Shared, path: Path, directory: Path, branch: str) -> None:
+        super().__init__(path, directory)
+        store = shared.store
+        self.folder = GitFolder(store, path, directory, f"clawflow/{branch}", shared.setup_inputs)
+        self.tenancy = Tenancy()
+        self._committer = Committer(
+            store, shared.repo, shared.guard, self.folder.checkout, self.folder.repository
+        )
+        self._shared, self._git, self._branch = shared, store.git, branch
+        self._file = directory / "tenancy.json"
+        with contextlib.suppress(FileNotFoundError, ValueError):  # a power cut can empty it
+            saved = json.loads(self._file.read_text())
+            self.tenancy = Tenancy(**saved | {"claim": saved["claim"] and Claim(**saved["claim"])})
 
-    async def begin(
-        self, task: str, commits: Sequence[str], resolve: Resolve | None = None, *, keep: bool = True
-    ) -> None:
+    @property
+    def claim(self) -> Claim | None:
+        return self.tenancy.claim
+
+    @contextlib.asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
         async with self._lock:
             with as_task_failure():
-                if self.claim and self.claim.task != task:
-                    self.claim.held &= self.claim.start not in commits
-                    await self._evict(self.claim)
-                if self.claim is None and (held := self._shared.pusher.wanted(f"held/{branch_name(task)}")):
-                    commits = [*commits, held]  # sent back for another round
-                if self.claim is None and keep:
-                    last = self._shared.pusher.wanted(self._branch) or self._shared.base
-                    await self.checkout.refuse_stray_secrets(self._shared.base, last, *commits)
-                head = await self.checkout.head()
-                claim = self.claim = self.claim or Claim(task, head, head, keep)
-                claim.committed, claim.keep = False, keep
-                self._save()
-                resolved = await self._merge(commits, resolve)
-                self.head = await self.checkout.head()
-                if resolved and keep:
-                    self._publish(self.head)
-                # After a restart the head may hold commits that the task made itself, which are its work.
-                if self.head != head:
-                    claim.start = self.head
-                    self._save()
-                self.start = claim.start
+                yield
 
-    def hold(self) -> None:
-        if self.claim:
-            self.claim.held = True
-            self._save()
+    async def warm(self) -> None:
+        async with self._alone():
+            if self.folder.head is None:
+                await self.folder.check_out(self._shared.store.base, None)
+                self.folder.reset_repository()
 
-    async def see(self, commits: Sequence[str]) -> None:
-        async with self._lock:
-            with as_task_failure():
-                await self._merge(commits, None)
+    async def begin(self, visitor: Visitor, resolve: Resolve | None = None, *, keep: bool = True) -> None:
+        async with self._alone():
+            claim = self.claim
+            if not (claim and keep and await self._goes_on(claim, visitor)):
+                claim = await self._claim_for(visitor, resolve, keep)
+            elif claim.checking:
+                await self.folder.drop_changes(visitor.upstream)
+            self.folder.clean = claim.checking = claim.finished = False
+            self.start, self.changed = claim.start, claim.resolved or self.folder.head != claim.start
+            self.save()
+
+    async def admit(self, visitor: Visitor) -> None:
+        async with self._alone():
+            previous, had_claim = self.folder.head, self.claim is not None
+            await self._evict(visitor)
+            commit = await self._joined(visitor, None)
+            await self._move_to(commit, previous, visitor)
+            # From one script to the next, what they do with git lasts as their files do.
+            if had_claim or commit != previous or not self.folder.repository.index.exists():
+                self.folder.reset_repository()
+            await self._set_up(visitor)
+
+    async def suits(self, visitor: Visitor, running: list[str]) -> bool:
+        async with self._alone():
+            await self.folder.note_scripts(running)
+            with contextlib.suppress(Conflict):
+                commit = await self._shared.joiner.join(visitor.upstream.commits(), visitor.upstream.undo())
+                set_up = not visitor.setup or self.folder.contents.setup.commit is not None
+                return not self.claim and set_up and self.folder.suits(commit, visitor.upstream)
+        return False
+
+    def note_script(self, task: str) -> None:
+        self.folder.contents.scripts.append(task)
+        self.folder.save()
 
     async def commit(self, message: str) -> str | None:
-        async with self._lock:
-            with as_task_failure():
-                claim = self.claim
-                start = claim.start if claim else await self.checkout.head()
-                self.head = await self.checkout.commit(message, start, await self._own_files())
-        if self.head != start:
-            self._publish(self.head)
-        if claim:
-            claim.start, claim.committed = self.head, True
-            self._save()
-        return None if self.head == self._shared.base else self.head
+        claim, folder = self.claim, self.folder
+        assert claim
+        async with self._alone():
+            folder.clean = False
+            work = await self._gather(claim.start, claim.known)
+            if work.problems:
+                raise Refused(work.problems[0].reason, "; ".join(it.message for it in work.problems))
+            head = await self._committer.commit(work, claim.start, str(folder.head), message)
+            folder.contents.head = folder.checkout.indexed = head
+            folder.clean, self.changed = True, claim.resolved or head != claim.start
+            self._shared.joiner.note(head, [claim.start])
+            if folder.contents.leftovers.stamps:
+                await folder.note_leftovers(None)
+            folder.save()
+        return None if head == self._shared.store.base else head
 
-    async def ignore(self, patterns: Sequence[str]) -> None:
-        with as_task_failure():
-            await self.checkout.ignore(patterns)
-
-    async def set_aside(self) -> None:
-        """The task that began here has failed, even if it had committed. Keep its work on a branch."""
-        claim = self.claim
-        if claim:
-            claim.committed = False
-            self._save()
-            async with self._lock:
-                with as_task_failure():
-                    if self.claim is claim:
-                        await self._preserve(claim)
-
-    async def note_existing_files(self) -> None:
-        """Leave the uncommitted files that are here now out of this task's commit, unless it writes them."""
-        if self.claim and self.claim.found is None:
-            names = await files.uncommitted(self.checkout.git)
-            self.claim.found = {name: files.stamp(self.path / name) for name in names}
-            self._save()
-
-    async def start_over(self) -> None:
-        """Go back to the Run's base, keeping uncommitted files. Commits made here stay on a pushed branch."""
-        if earlier := self._shared.pusher.wanted(self._branch):
-            self._shared.pusher.want(f"{self._branch}-{earlier[:8]}", earlier)
-        with as_task_failure():
-            await self.checkout.switch_to(self._shared.base)
-
-    async def release(self) -> None:
-        """End the last task's claim without beginning another."""
-        async with self._lock:
-            with as_task_failure():
-                if self.claim:
-                    await self._evict(self.claim)
-
-    def _publish(self, head: str) -> None:
-        self._shared.pusher.want(self._branch, head)
-        if self._agent:
-            append_log(self._shared.authors, self._agent, head)
-
-    async def _own_files(self) -> list[str] | None:
-        if self.claim is None or (found := self.claim.found) is None:
-            return None
-        await self.checkout.git("reset", "-q")  # what an earlier script staged is not this one's either
-        names = await files.uncommitted(self.checkout.git)
-        return [name for name in names if found.get(name) != files.stamp(self.path / name)]
-
-    async def _merge(self, commits: Sequence[str], resolve: Resolve | None) -> bool:
+    @contextlib.asynccontextmanager
+    async def checking(self, visitor: Visitor) -> AsyncIterator[str | None]:
+        claim, folder = self.claim, self.folder
+        assert claim
+        claim.checking = True
+        self.save()
         try:
-            return await self.checkout.merge(commits, resolve)
-        except Conflict as conflict:
-            who = f", and {self._agent} did not resolve it" if resolve else ""
-            raise TaskFailure(Reason.MERGE_CONFLICT, f"upstream work conflicts in {conflict}{who}") from None
+            async with self._alone():
+                await self._set_up(visitor)
+            # A pass that may rest on a script's uncommitted files says nothing of the tree alone.
+            leftovers = folder.contents.leftovers
+            yield None if leftovers.untracked or leftovers.applied else await self.tree()
+        finally:
+            async with self._alone():
+                await folder.drop_changes(visitor.upstream)
+            claim.checking = False
+            self.save()
 
-    async def _evict(self, claim: Claim) -> None:
-        if claim.held or not (claim.committed and claim.keep):
-            if not claim.committed:
+    async def tree(self) -> str:
+        with as_task_failure():
+            return await self._git("rev-parse", f"{self.folder.head}^{{tree}}")
+
+    def finish(self) -> None:
+        claim, tenancy, head = self.claim, self.tenancy, self.folder.head
+        assert claim and head
+        if self.changed:
+            earlier = self._shared.pusher.wanted(self._branch)
+            held = f"held/{branch_name(tenancy.published or (earlier or '')[:12])}"
+            self._shared.pusher.want(self._branch, head, displaced_to=held)
+            tenancy.published = claim.task
+        if self.folder.contents.setup.made or self.folder.contents.setup.edited:
+            self.folder.contents.setup.give_up_changed(self.path)
+            self.folder.save()
+        claim.finished = True
+        tenancy.unfinished.pop(claim.task, None)
+        self.save()
+
+    def take_rewound(self) -> bool:
+        rewound, self.tenancy.rewound = self.tenancy.rewound, False
+        return rewound
+
+    async def set_aside(self, task: str) -> None:
+        """The task has failed or was rejected. If its work is here, keep it on a branch."""
+        async with self._alone():
+            if (claim := self.claim) and claim.task == task:
+                claim.finished = False
+                self.save()
                 await self._preserve(claim)
-            elif claim.held and claim.start != claim.before:
-                self._shared.pusher.want(f"held/{branch_name(claim.task)}", claim.start)
-            claim.keep = False  # after a crash, what the reset has left is not that task's work
-            self._save()
-            if claim.found is None:
-                await self.checkout.restart_from(claim.before)
-            elif await self.checkout.head() != claim.start:
-                # In the shared checkout files last, but a failed script's commits must not.
-                await self.checkout.git("reset", "-q", claim.start)
-        self.claim = None
-        self._file.unlink(missing_ok=True)
 
-    async def _preserve(self, claim: Claim) -> None:
-        if not claim.keep:
+    async def shelve(self) -> None:
+        """Free the folder's space, if its branch holds all its work. The next task checks it out again."""
+        async with self._alone():
+            await self.folder.note_scripts()
+            claim = self.claim
+            if (
+                not (claim and claim.keep and not claim.finished)
+                and not self.folder.contents.leftovers.untracked
+            ):
+                self.tenancy.claim = None
+                self.save()
+                await self.folder.empty()
+
+    def save(self) -> None:
+        write_whole(self._file, json.dumps(self.tenancy, default=vars))
+
+    async def _goes_on(self, claim: Claim, visitor: Visitor) -> bool:
+        """Whether this is another attempt of the task that was here last, on the same commits."""
+        if claim.task != visitor.task or not claim.keep or self.folder.head is None:
+            return False
+        return all([await self._shared.joiner.contains(claim.start, it) for it in visitor.upstream.commits()])
+
+    async def _claim_for(self, visitor: Visitor, resolve: Resolve | None, keep: bool) -> Claim:
+        folder, upstream = self.folder, visitor.upstream
+        previous = folder.head
+        await self._evict(visitor)
+        try:
+            start, resolved = await self._shared.joiner.join(upstream.commits(), upstream.undo()), False
+        except Conflict:
+            start, resolved = await self._joined(visitor, resolve), True
+        await self._move_to(start, previous, visitor)
+        folder.reset_repository()
+        await self._set_up(visitor)
+        if keep and (unfinished := self.tenancy.unfinished.get(visitor.task)):
+            folder.clean = False
+            tree = await merge_preferring(self._git, start, unfinished)
+            await folder.checkout.write(tree, list(filter(None, [folder.contents.setup.edits])))
+        claim = self.tenancy.claim = Claim(
+            visitor.task, start, keep, resolved, list(folder.repository.side_work())
+        )
+        return claim
+
+    async def _evict(self, visitor: Visitor) -> None:
+        """End the last task's claim. What it has not committed is removed by the next checkout."""
+        folder = self.folder
+        await folder.note_scripts()
+        if (claim := self.claim) and not claim.finished:
+            folder.clean = False
+            if dropped := await self._preserve(claim):
+                self.tenancy.rewound |= claim.task != visitor.task
+                await folder.doubt_setup(dropped)
+            folder.contents.leftovers.forget_changed(self.path)
+            if set(folder.repository.side_work()) - {claim.start, *claim.known}:
+                folder.repository.forget_side_work()
+        self.tenancy.claim = None
+
+    async def _move_to(self, commit: str, previous: str | None, visitor: Visitor) -> None:
+        if self.folder.suits(commit, visitor.upstream) and commit == previous:
             return
-        # A commit that the task had made before it failed has moved `start`, and is on the agent's branch.
-        left = await self.checkout.leftovers(claim.start, await self._own_files())
-        git, branch = self.checkout.git, f"failed/{branch_name(claim.task)}"
-        if (
-            left is None
-            and claim.start != claim.before
-            and claim.start == self._shared.pusher.wanted(self._branch)
-        ):
-            left = f"{claim.start}^{{tree}}", claim.start
-        if left is None:
-            return
-        tree, parent = left
-        earlier = self._shared.pusher.wanted(branch)
-        if earlier and len(set((await git("rev-parse", tree, f"{earlier}^{{tree}}")).split())) == 1:
-            return
-        parents = [parent, earlier] if earlier else [parent]
-        self._shared.pusher.want(
-            branch, await git.commit_tree(tree, parents, f"Unfinished work of {claim.task}")
+        forward = previous is None or await self._shared.joiner.contains(commit, previous)
+        self.tenancy.rewound |= not forward
+        self.save()  # so that a crash from here on finds no claim on files that are being replaced
+        await self.folder.check_out(commit, visitor.upstream, forward=forward)
+
+    async def _set_up(self, visitor: Visitor) -> None:
+        if visitor.setup and await self.folder.needs_setup():
+            await self.folder.set_up(visitor.setup)
+
+    async def _joined(self, visitor: Visitor, resolve: Resolve | None) -> str:
+        """The task's commits as one. Where they conflict they are merged in the folder, one by one."""
+        joiner, commits, undo = self._shared.joiner, visitor.upstream.commits(), visitor.upstream.undo()
+        with contextlib.suppress(Conflict):
+            return await joiner.join(commits, undo)
+        joined, *others = await independent(self._git, commits)
+        for other in others:
+            try:
+                joined = await joiner.join([joined, other])
+            except Conflict:
+                joined = await self._merge_in_folder(joined, other, resolve)
+        joiner.note(joined, commits)
+        return await joiner.without(joined, undo)
+
+    async def _merge_in_folder(self, ours: str, theirs: str, resolve: Resolve | None) -> str:
+        folder, git = self.folder, self._git
+        self.save()
+        await folder.check_out(ours, None)
+        # In the folder, git also follows the repository's own `merge` attributes.
+        tree, conflicts = await merge_tree(folder.checkout.git, ours, theirs)
+        draft = await git.commit_tree(tree, [ours, theirs], joining.MESSAGE)
+        if conflicts is None:
+            return draft
+        merge = OpenMerge(self._shared.store, folder.checkout, folder.repository, ours, theirs)
+        unsettled, tries, may_retry, laid_out = list(conflicts), 0, resolve is not None, False
+        while resolve and may_retry:
+            if not laid_out:
+                await folder.check_out(draft, None)
+                await merge.lay_out(conflicts)
+            folder.clean, tries = False, tries + 1
+            may_retry = await resolve(unsettled, tries)
+            laid_out = not await merge.was_aborted()
+            if not (unsettled := await merge.unsettled() if laid_out else list(conflicts)):
+                return await self._commit_merge(draft, [ours, theirs])
+        await folder.check_out(ours, None)
+        folder.reset_repository()
+        who = ", and the agent did not resolve it" if resolve else ""
+        raise TaskFailure(Reason.MERGE_CONFLICT, f"upstream work conflicts in {Conflict(unsettled)}{who}")
+
+    async def _commit_merge(self, draft: str, parents: list[str]) -> str:
+        """Only what the agent changed in the merged files is held to the repository's rules."""
+        self._shared.store.absorb(self.path)
+        self.folder.reset_repository()
+        work = await self._gather(draft, list(self.folder.repository.side_work()))
+        if work.problems:
+            raise work.problems[0]
+        tree = f"{work.tree}^{{tree}}"
+        merged = await self._git.commit_tree(tree, parents, f"{joining.MESSAGE}, resolving conflicts")
+        self.folder.contents.head = merged
+        return merged
+
+    async def _gather(self, start: str, known: list[str]) -> Gathered:
+        return await self._committer.gather(
+            start,
+            str(self.folder.head),
+            self.folder.is_foreign,
+            [*known, *self.folder.contents.setup.submodules],
         )
 
-    def _save(self) -> None:
-        if self.claim:
-            write_whole(self._file, json.dumps(asdict(self.claim)))
-
-
-def branch_name(text: str) -> str:
-    """Any name as one part of a branch or a path. Different names stay different."""
-    if re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII):
-        return text
-    readable = re.sub(r"\W+", "-", text, flags=re.ASCII).strip("-")[:80] or "task"
-    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    async def _preserve(self, claim: Claim) -> str | None:
+        """Have an unfinished task's work pushed, but for what may never be. Returns its commit, if it did any."""
+        head = self.folder.head
+        if not claim.keep or head is None:
+            return None
+        work = (
+            Gathered(head, [claim.start]) if claim.checking else await self._gather(claim.start, claim.known)
+        )
+        message = f"Unfinished work of {claim.task}"
+        own = await self._committer.commit(work, claim.start, head, message)
+        stranded = [it for it in work.stranded if await self._committer.may_push(it, claim.start)]
+        if own == claim.start and not (claim.resolved or stranded):
+            self.tenancy.unfinished.pop(claim.task, None)
+            return own if work.problems else None
+        pusher, branch = self._shared.pusher, f"failed/{branch_name(claim.task)}"
+        known, earlier = self.tenancy.unfinished.get(claim.task), pusher.wanted(branch)
+        if known and earlier and not stranded and await self._committer.same_files(known, own):
+            return known
+        self.tenancy.unfinished[claim.task] = own
+        self.save()
+        others = [*stranded, *filter(None, [earlier])]
+        pusher.want(
+            branch, await self._git.commit_tree(f"{own}^{{tree}}", [own, *others], message) if others else own
+        )
+        return own

@@ -1,51 +1,68 @@
-"""The `agent` task: an agent works until its `check` and its reviewer pass, and the work is committed.
+"""The `agent` task: an agent works until its work is committed, and its `check` and its reviewer pass.
 
-The planner also runs subagents and feedback rounds as tasks of this type.
+The planner also runs subagents, feedback and repairs as tasks of this type.
 """
 
-from __future__ import annotations
-
+import contextlib
 import itertools
-from typing import TYPE_CHECKING
+from typing import Any
 
 from clawflow.api.reasons import Reason
 from clawflow.api.tasks import AgentTask
-from clawflow.runner.agents import answers, channels, check, duties, prompts
+from clawflow.planner.jobs import Review
+from clawflow.publisher.merging import Conflict
+from clawflow.runner import checks
+from clawflow.runner.agents import answers, channels, duties, prompts
 from clawflow.runner.agents.conversation import Answer, Conversation
 from clawflow.runner.attempt import Attempt, Result, TaskFailure
-from clawflow.runner.git.leaks import Leak
+from clawflow.runner.git.committing import Refused
+from clawflow.runner.git.failures import as_task_failure
+from clawflow.runner.git.worktree import Folder
 from clawflow.runner.values import render_text
-
-if TYPE_CHECKING:
-    from clawflow.runner.git.worktree import Folder
-
-_FAILURE_CHARACTERS = 1500
 
 
 async def run(attempt: Attempt[AgentTask]) -> Result:
     task, job, scope = attempt.task, attempt.job, attempt.scope
+    if job.merge_only and (shared := attempt.run.workspace.shared):
+        with contextlib.suppress(Conflict), as_task_failure():
+            return Result(
+                commit=await shared.joiner.join(job.upstream.commits(), job.upstream.undo()), changed=False
+            )
     # Rendered first, so that a mistake in one fails the task before any turn is paid for.
     request = render_text(task.prompt, scope)
-    criteria = render_text(task.review.prompt, scope) if task.review else ""
+    criteria = [render_text(it.prompt, attempt.run.environment.scope(it.scope, it.env)) for it in job.reviews]
     target = render_text(task.deliver.target, scope) if task.deliver else ""
     async with duties.conversation(attempt) as talk:
-        worktree = await talk.enter(job.upstream.commits(), keep=True)
-        if task.approval:
-            worktree.hold()
+        worktree = await talk.enter(keep=True)
         work = _Work(talk, worktree, request)
-        comment = "" if job.feedback is None else prompts.sent_back("A person", job.feedback)
-        prompt = prompts.join(request, duties.reports(attempt), prompts.WORK_RULES)
-        await work.accept(await talk.ask(prompt, comment=comment))
-        if task.review:
-            await work.pass_review(criteria, task.review.max_rounds)
-        if task.deliver:
+        await work.accept(await _first_answer(talk, request))
+        if worktree.changed or not job.revises:  # else the reviewers have passed these files before
+            await work.pass_reviews(criteria)
+        worktree.finish()
+        if task.deliver and not job.merge_only:
             channel, text = task.deliver.channel, attempt.run.mask(work.answer.text)
             agent = talk.session.agent
             await attempt.once(
                 "deliver",
                 lambda: channels.send(attempt, channel=channel, target=target, text=text, agent=agent),
             )
-        return await duties.result(talk, work.answer, work.head)
+        result = await duties.result(talk, work.answer, work.head)
+        result.changed = worktree.changed
+        return result
+
+
+async def _first_answer(talk: Conversation[AgentTask], request: str) -> Answer:
+    attempt, job = talk.attempt, talk.attempt.job
+    if job.feedback is None and (job.merge_only or (job.fault and not job.fault.prompt)):
+        talk.take_up(request)  # settling the conflicts was all that it had to do
+        return Answer("Resolved conflicts.")
+    parts = (
+        job.fault and job.fault.prompt,
+        job.whole and prompts.whole_result(job.whole),
+        duties.reports(attempt),
+    )
+    comment = "" if job.feedback is None else prompts.sent_back("A person", job.feedback)
+    return await talk.ask(prompts.join(request, *parts, prompts.WORK_RULES), comment=comment)
 
 
 class _Work:
@@ -56,69 +73,80 @@ class _Work:
         self._attempt = talk.attempt
         self._worktree = worktree
         self._request = request
-        self._checks = itertools.count(1)
+        self._tries = itertools.count(1)
 
     async def accept(self, answer: Answer) -> None:
-        """Has the agent go on from `answer` until `check` passes and the work is committed."""
-        tries, self.answer = itertools.count(1), answer
-        while prompt := await self._try_to_commit(next(tries)):
-            self.answer = await self._talk.follow_up(prompt)
+        """Has the agent go on from `answer` until its work is committed and passes the checks."""
+        attempt, self.answer = self._attempt, answer
+        for number in itertools.count(1):
+            # A try is journalled if turns follow it, so that a resumed attempt takes the same way.
+            if (key := f"try-{next(self._tries)}") in attempt.job.checkpoints:
+                outcome = attempt.job.checkpoints[key]
+            else:
+                outcome = await self._try(number)
+                if "prompt" in outcome or attempt.job.reviews:
+                    attempt.recorder.checkpoint(attempt.job, key, outcome)
+            if "prompt" not in outcome:
+                self.head = outcome["head"]
+                return
+            self.answer = await self._talk.follow_up(outcome["prompt"])
 
-    async def _try_to_commit(self, number: int) -> str | None:
-        """Returns what to tell the agent, if it has more to do."""
-        attempt, task, key = self._attempt, self._attempt.task, f"check-{next(self._checks)}"
-        of = f"{number} of {task.check_attempts}"
-        if task.check and (
-            failure := await attempt.once(key, lambda: check.failure_of(attempt, self._worktree))
-        ):
-            ending, output = failure
-            if number == task.check_attempts:
-                message = f"the check {ending} on try {of}: {output[-_FAILURE_CHARACTERS:]}"
-                raise TaskFailure(Reason.CHECK_FAILED, message.removesuffix(": "))
-            attempt.note(Reason.RUNNING, f"check {of} failed; the agent is on it")
-            command = attempt.run.mask(render_text(task.check, attempt.scope))
-            return prompts.failed_check(command, ending, output)
-        # A leak is journalled, as the turns after it are. A commit is simply made again.
-        if (leaked := f"{key}-leak") not in attempt.job.checkpoints:
-            try:
-                self.head = await self._worktree.commit(
-                    duties.commit_message(attempt, self._request, self.answer)
-                )
-                return None
-            except Leak as leak:
-                if number == task.check_attempts:
-                    raise
-                attempt.recorder.checkpoint(attempt.job, leaked, attempt.run.mask(leak.message))
-        problem = attempt.job.checkpoints[leaked]
-        attempt.note(Reason.SECRET_IN_COMMIT, f"{problem}; the agent is on it", warning=True)
-        return prompts.leak(problem)
+    async def _try(self, number: int) -> dict[str, Any]:
+        """The work's `head`, or else the `prompt` that tells the agent what to mend."""
+        attempt, allowed = self._attempt, self._attempt.task.check_attempts
+        try:
+            head = await self._worktree.commit(duties.commit_message(attempt, self._request, self.answer))
+        except Refused as refused:
+            if number >= allowed:
+                raise
+            problem = attempt.run.mask(refused.message)
+            attempt.note(refused.reason, f"{problem}; the agent is on it", warning=True)
+            return {"prompt": prompts.not_saved(problem)}
+        if not (failure := await checks.check_work(attempt, self._worktree)):
+            return {"head": head}
+        of = f"{number} of {(allowed := attempt.job.checks[failure.position].attempts)}"
+        if number >= allowed:
+            raise TaskFailure(Reason.CHECK_FAILED, failure.message("the check", f" on try {of}"))
+        attempt.note(Reason.RUNNING, f"check {of} failed; the agent is on it")
+        return {"prompt": failure.prompt}
 
-    async def pass_review(self, criteria: str, rounds: int) -> None:
-        attempt = self._attempt
-        assert attempt.job.reviewer
-        reviewer = Conversation(attempt, attempt.job.reviewer, reviewing=True)
-        name = reviewer.session.name
-        for number in range(1, rounds + 1):
-            attempt.note(Reason.RUNNING, f"{name} is reviewing, round {number} of {rounds}")
-            objection = await self._objection(reviewer, criteria)
+    async def pass_reviews(self, criteria: list[str]) -> None:
+        """Until every reviewer has passed the work as it then is."""
+        attempt, reviews = self._attempt, self._attempt.job.reviews
+        reviewers = [
+            Conversation(attempt, review.seat, role=f"review{index or ''}")
+            for index, review in enumerate(reviews)
+        ]
+        objections, index = [0] * len(reviews), 0
+        while index < len(reviews):
+            review, reviewer, name = reviews[index], reviewers[index], reviewers[index].session.name
+            attempt.note(
+                Reason.RUNNING, f"{name} is reviewing, round {objections[index] + 1} of {review.rounds}"
+            )
+            objection = await self._objection(reviewer, criteria[index])
             await duties.save_home(reviewer)
             if objection is None:
-                break
-            if number == rounds:
-                message = f"{name} still objects after round {rounds} of {rounds}: {objection}"
-                raise TaskFailure(Reason.REVIEW_FAILED, message)
-            await self.accept(
-                await self._talk.follow_up(prompts.sent_back(f"The reviewer, {name},", objection))
+                index += 1
+                continue
+            objections[index] += 1
+            await self._send_back(review, name, objection, objections[index])
+            index = 0
+        for reviewer in reviewers:
+            self._talk.usage = reviewer.usage.plus(self._talk.usage) if reviewer.usage else self._talk.usage
+
+    async def _send_back(self, review: Review, name: str, objection: str, number: int) -> None:
+        if number == review.rounds:
+            raise TaskFailure(
+                Reason.REVIEW_FAILED, f"{name} still objects after round {number} of {number}: {objection}"
             )
-        self._talk.usage = reviewer.usage.plus(self._talk.usage) if reviewer.usage else self._talk.usage
+        await self.accept(await self._talk.follow_up(prompts.sent_back(f"The reviewer, {name},", objection)))
 
     async def _objection(self, reviewer: Conversation[AgentTask], criteria: str) -> str | None:
-        await reviewer.enter([self.head] if self.head else [], keep=False)
-        base = self._attempt.run.workspace.base
-        where = "It changed no file." if base else f"Its files are in {self._worktree.path}"
-        if self.head:
-            earlier = " ".join([str(base), *self._attempt.job.upstream.commits()])
-            where = f"It is merged into this folder; see `git log -p {self.head} --not {earlier}`."
+        await reviewer.enter(checks.Exactly(self.head), keep=False)
+        start = self._worktree.start
+        where = "It changed no file." if start else f"Its files are in {self._worktree.path}"
+        if self.head and self.head != start:
+            where = f"It is checked out in this folder; see `git diff {start} {self.head}`."
         mask = self._attempt.run.mask
         verdict = await reviewer.ask(
             prompts.review(mask(self._request), mask(self.answer.text), where, criteria)

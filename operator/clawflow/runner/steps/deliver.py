@@ -1,68 +1,99 @@
-"""Joins the tasks' commits into the Run's one result, pushes it, and describes it for review."""
+"""Joins the tasks' commits into the Run's one result, checks it, pushes it, and describes it for review."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 
 from clawflow.api.reasons import Reason
 from clawflow.api.status import AgentWork, Delivery
-from clawflow.planner.jobs import DeliverTask
+from clawflow.planner.jobs import DeliverTask, Fault, Inputs
 from clawflow.publisher.exchange import RESULT
-from clawflow.publisher.gitcli import Git
-from clawflow.publisher.merging import Conflict, independent, join
-from clawflow.runner.attempt import Attempt, Result, TaskFailure
+from clawflow.publisher.merging import Conflict, independent
+from clawflow.runner.attempt import Attempt, Result
+from clawflow.runner.checks import check_result
 from clawflow.runner.git.failures import as_task_failure
-from clawflow.runner.git.pusher import read_log
 from clawflow.runner.git.workspace import Workspace
 from clawflow.runner.git.worktree import Shared
 
 # Less than the step's timeout, so that a failure names the remote's trouble.
 PUSH_SECONDS = 240.0
 
+CheckResult = Callable[[str, str], Awaitable[Fault | None]]  # takes the commit and its tree
+
 
 async def run(attempt: Attempt[DeliverTask]) -> Result:
-    delivery = await deliver(attempt.run.workspace, list(attempt.job.upstream.commits()), attempt.task.landed)
-    return Result(delivery.model_dump(mode="json", by_alias=True, exclude_none=True), commit=delivery.commit)
+    check = partial(check_result, attempt, subject="the result") if attempt.job.checks else None
+    return await deliver(attempt.run.workspace, attempt.task, attempt.job.upstream, check)
 
 
-async def deliver(workspace: Workspace, commits: list[str], landed: str | None = None) -> Delivery:
-    await workspace.open()
-    git, shared = workspace.git, workspace.shared
-    if git is None or shared is None:
-        return Delivery(state="NoChanges")
-    # Building on the last delivery keeps the branch moving forward, and makes a repeat give the same commit.
-    earlier = shared.pusher.wanted(RESULT)
+async def deliver(
+    workspace: Workspace, task: DeliverTask, inputs: Inputs, check: CheckResult | None
+) -> Result:
+    shared = workspace.shared
+    assert shared
+    delivery = Delivery(state="Failed", base=shared.store.base, target=shared.store.branch)
     with as_task_failure():
         try:
-            result = await join(git, [earlier or shared.base, *commits], "Join the tasks' work")
+            commit, tree = await _joined(shared, inputs)
         except Conflict as conflict:
-            message = (
-                f"the tasks' commits conflict in {conflict}. They are kept under {workspace.prefix}; "
-                "an agent task that depends on them all would resolve it"
-            )
-            raise TaskFailure(Reason.MERGE_CONFLICT, message) from None
-        stat = (await git("diff", "--no-textconv", "--shortstat", landed or shared.base, result)).strip()
-        if not stat and not earlier:
-            return Delivery(state="NoChanges", base=shared.base)
-        agents = await _work_by_agent(git, shared, result)
-        shared.pusher.want(RESULT, result)
+            message = f"the tasks' commits conflict in {conflict}. They are kept under {workspace.prefix}"
+            return _result(delivery, None, Fault(Reason.MERGE_CONFLICT, message))
+        landed = await shared.joiner.join(task.landed)
+        stat = (await shared.store.git("diff", "--no-textconv", "--shortstat", landed, commit)).strip()
+        delivery.state, fault = "Pushed" if stat else "NoChanges", None
+        if stat and check:
+            fault = await check(commit, tree)
+            delivery.check = "Failed" if fault else "Passed"
+        if (fault and task.proposed) or not (stat or shared.pusher.wanted(RESULT)):
+            return _result(delivery, tree, fault)
+        delivery.branch, delivery.commit, delivery.diff_stat = workspace.prefix + RESULT, commit, stat or None
+        delivery.agents = await _work_by_agent(shared, task.authors)
+        shared.pusher.want(RESULT, commit)
         if failure := await shared.pusher.flush(PUSH_SECONDS, RESULT):
             raise failure
-    return Delivery(
-        state="Pushed" if stat else "NoChanges",
-        branch=workspace.prefix + RESULT,
-        commit=result,
-        base=shared.base,
-        diff_stat=stat or None,
-        agents=agents,
-    )
+    return _result(delivery, tree, fault)
 
 
-async def _work_by_agent(git: Git, shared: Shared, result: str) -> list[AgentWork]:
+def _result(delivery: Delivery, tree: str | None, fault: Fault | None) -> Result:
+    output = delivery.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return Result(output | {"tree": tree, "fault": fault and fault._asdict()}, commit=delivery.commit)
+
+
+async def _joined(shared: Shared, inputs: Inputs) -> tuple[str, str]:
+    """The result's commit and tree. Joining the same work again gives the commit that was pushed before."""
+    git, earlier = shared.store.git, shared.pusher.wanted(RESULT)
+    commit = await shared.joiner.join(inputs.commits(), inputs.undo())
+    tree, *earlier_tree = (
+        await git("rev-parse", *(f"{it}^{{tree}}" for it in (commit, earlier) if it))
+    ).split()
+    if (
+        earlier
+        and earlier != commit
+        and earlier_tree == [tree]
+        and await _only_joins(shared, earlier, inputs.commits())
+    ):
+        return earlier, tree
+    return commit, tree
+
+
+async def _only_joins(shared: Shared, commit: str, parts: Sequence[str]) -> bool:
+    """Whether `commit` has all of `parts` in its history, and nothing besides but merges."""
+    git, walk = shared.store.git, "".join(f"^{it}\n" for it in (shared.store.base, *parts))
+    if await git("rev-list", "--no-merges", "--stdin", commit, stdin=walk):
+        return False
+    return await independent(git, [commit, *parts]) == [commit]
+
+
+async def _work_by_agent(shared: Shared, authors: Mapping[str, str]) -> list[AgentWork]:
+    git = shared.store.git
+
     async def history(tips: list[str]) -> set[str]:
-        return set((await git("rev-list", "--stdin", stdin="\n".join([*tips, f"^{shared.base}\n"]))).split())
+        return set(
+            (await git("rev-list", "--stdin", stdin="\n".join([*tips, f"^{shared.store.base}\n"]))).split()
+        )
 
-    delivered = await history([result])
     made: dict[str, list[str]] = {}
-    for agent, commit in read_log(shared.authors):
-        if commit in delivered:
-            made.setdefault(agent, []).append(commit)
+    for commit, agent in authors.items():
+        made.setdefault(agent, []).append(commit)
     work = []
     for agent, commits in made.items():
         below = await history(commits)

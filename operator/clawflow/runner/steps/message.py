@@ -10,6 +10,7 @@ from clawflow.api.reasons import Reason
 from clawflow.api.tasks import MessageTask
 from clawflow.runner.agents import channels
 from clawflow.runner.attempt import Attempt, Result, TaskFailure
+from clawflow.runner.setting_up import visitor
 from clawflow.runner.values import Scope, render_text
 from clawflow.runner.values.web import render_url
 
@@ -23,8 +24,7 @@ async def run(attempt: Attempt[MessageTask]) -> Result:
         await _send(attempt, text, [render_url(task.media, scope)])
     else:
         await attempt.run.ready()
-        commits = attempt.job.upstream.commits()
-        async with attempt.run.workspace.script(attempt.job.path, commits, queued=attempt.queued) as checkout:
+        async with attempt.run.workspace.script(visitor(attempt), queued=attempt.queued) as checkout:
             file = checkout.path / media
             if not file.is_file():
                 raise TaskFailure(Reason.MESSAGE_FAILED, f"media: there is no file `{media}` in the checkout")

@@ -11,12 +11,13 @@ from clawflow.api.limits import MAX_TASK_OUTPUT
 from clawflow.api.reasons import Reason
 from clawflow.api.tasks import ScriptTask
 from clawflow.runner.attempt import Attempt, Result, TaskFailure
+from clawflow.runner.output_log import OutputLog
+from clawflow.runner.setting_up import visitor
 from clawflow.runner.values import render_text
 from clawflow.runner.values.outputs import parse_output, too_large
 from clawflow.runner.values.python import interpreter, python_command
 from clawflow.runner.values.shell import shell_command
 
-_LOG_BYTES = 4 * 2**20
 _TAIL_CHARACTERS = 1500
 
 
@@ -24,13 +25,13 @@ async def run(attempt: Attempt[ScriptTask]) -> Result:
     task, job = attempt.task, attempt.job
     message = render_text(task.commit, attempt.scope) if task.commit else None
     worktree = await attempt.run.sessions.worktree(attempt, job.seat) if job.seat else None
-    commits = job.upstream.commits()
     place = attempt.run.workspace.script(
-        job.path, commits, commit=message, worktree=worktree, queued=attempt.queued
+        visitor(attempt), commit=message, worktree=worktree, queued=attempt.queued
     )
     async with place as checkout:
         stdout = await _execute(attempt, checkout.path)
-    return Result(parse_output(stdout.decode("utf-8-sig", errors="replace").strip()), commit=checkout.commit)
+    output = parse_output(stdout.decode("utf-8-sig", errors="replace").strip())
+    return Result(output, checkout.commit, changed=checkout.changed, start=checkout.start)
 
 
 async def _execute(attempt: Attempt[ScriptTask], root: Path) -> bytes:
@@ -41,7 +42,7 @@ async def _execute(attempt: Attempt[ScriptTask], root: Path) -> bytes:
         if not os.path.isdir(cwd):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
             raise TaskFailure(Reason.EXIT_CODE, f"cwd: there is no folder `{written}` in the checkout")
     env = attempt.environ()
-    log = _Log(attempt)
+    log = OutputLog(attempt.log)
     try:
         with _command(attempt, cwd, env) as argv:
             done = await processes.run(argv, env=env, cwd=cwd, limit=MAX_TASK_OUTPUT, on_output=log.add)
@@ -82,33 +83,3 @@ def _command(
     if first_line.startswith(b"\x7fELF"):
         return nullcontext([str(file)])
     return nullcontext([interpreter(env) if file.suffix == ".py" else "/bin/sh", str(file)])
-
-
-class _Log:
-    """Copies a script's output to its log as it comes, in whole lines so that a secret is masked whole."""
-
-    def __init__(self, attempt: Attempt[ScriptTask]) -> None:
-        self._attempt = attempt
-        self._unfinished = {"stdout": bytearray(), "stderr": bytearray()}
-        self._room = _LOG_BYTES
-
-    def add(self, stream: processes.Stream, data: bytes) -> None:
-        if self._room < 0:
-            return
-        self._room -= len(data)
-        pending = self._unfinished[stream]
-        lines, newline, rest = data.rpartition(b"\n")
-        if newline:
-            self._attempt.log((pending + lines + newline).decode(errors="replace"))
-            pending.clear()
-        pending += rest
-        if self._room < 0:
-            self._unfinished.clear()
-            self._attempt.log(
-                f"[the log keeps only the first {_LOG_BYTES >> 20} MiB that an attempt prints]\n"
-            )
-
-    def flush(self) -> None:
-        for pending in self._unfinished.values():
-            if pending:
-                self._attempt.log(pending.decode(errors="replace") + "\n")

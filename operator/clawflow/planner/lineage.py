@@ -1,0 +1,148 @@
+"""Which work builds on which. A task's files, the result and the result's checks all follow from this graph.
+
+Tasks hand `Work` objects to their dependents. Work that is dropped is simply handed to nobody, so it reaches
+no later workspace and no result, and neither does anything that was built on it.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from clawflow.api.tasks import AgentTask
+from clawflow.planner.jobs import Check, Undo
+from clawflow.planner.scope import Scope
+
+
+@dataclass(eq=False, slots=True)
+class Gate:
+    """One instance of an agent task, kept so that its `check`, `review` and `approval` can apply again."""
+
+    task: AgentTask
+    scope: Scope
+    agent: str
+
+    def checks(self) -> list[Check]:
+        task = self.task
+        if not task.check:
+            return []
+        return [Check(task.check, task.check_attempts, task, self.scope, task.timeout, self.agent)]
+
+
+@dataclass(eq=False, slots=True)
+class Work:
+    """What one task contributed. Without a commit it adds no file, and stands for the work below it."""
+
+    number: int  # counts up through the Run, so work is always newer than what it builds on
+    commit: str | None = None
+    upstream: tuple["Work", ...] = ()  # what the Flow's graph gave the task
+    also: tuple["Work", ...] = ()  # what else it builds on, such as its agent's own earlier work
+    agent: str | None = None
+    authored: bool = False  # the task changed files
+    gate: Gate | None = None  # of an agent task
+    decisive: bool = False  # its check, or its lack of one, replaces the checks upstream
+    script: str | None = None  # the path of a script
+    start: str | None = None  # the commit that a script began from
+    undoes: "Work | None" = None  # this takes a script's commit back out
+    heads: tuple["Work", ...] = field(init=False)  # the newest work with a commit, at or below this
+
+    def __post_init__(self) -> None:
+        self.heads = (self,) if self.commit else heads_of((*self.upstream, *self.also))
+
+
+Works = tuple[Work, ...]
+
+
+def union(groups: Iterable[Iterable[Work]]) -> Works:
+    return tuple(dict.fromkeys(work for group in groups for work in group))
+
+
+def _below(works: Iterable[Work], parents: Callable[[Work], Iterable[Work]], oldest: int = 0) -> set[Work]:
+    found: set[Work] = set()
+    pending = list(works)
+    while pending:
+        if (work := pending.pop()) not in found and work.number >= oldest:
+            found.add(work)
+            pending += parents(work)
+    return found
+
+
+def _parents(work: Work) -> Works:
+    return (*work.upstream, *work.also)
+
+
+def contained(works: Iterable[Work]) -> set[Work]:
+    """These works, and all that they build on."""
+    return _below(works, _parents)
+
+
+def upstream_of(works: Iterable[Work]) -> set[Work]:
+    """These works, and all that the Flow's graph puts before them."""
+    return _below(works, lambda work: work.upstream)
+
+
+def in_order(works: Iterable[Work]) -> list[Work]:
+    return sorted(works, key=lambda work: work.number)
+
+
+def newest(works: Collection[Work]) -> Works:
+    """Those that none of the others builds on."""
+    if len(works) < 2:
+        return tuple(works)
+    inner = _below(union(map(_parents, works)), _parents, min(work.number for work in works))
+    return tuple(work for work in works if work not in inner)
+
+
+def heads_of(works: Iterable[Work]) -> Works:
+    return newest(union(work.heads for work in works))
+
+
+def commits_of(works: Iterable[Work]) -> tuple[str, ...]:
+    """The commits to merge, in order, to get the files of these works."""
+    return tuple(dict.fromkeys(head.commit for head in heads_of(works) if head.commit and not head.undoes))
+
+
+def undo_of(works: Iterable[Work]) -> tuple[Undo, ...]:
+    """The scripts' commits to take out after that merge, newest first."""
+    scripts = in_order({head.undoes for head in heads_of(works) if head.undoes})
+    return tuple(Undo(str(it.commit), it.start or f"{it.commit}^") for it in reversed(scripts))
+
+
+def last_on_each_line(works: Collection[Work]) -> list[Work]:
+    """Those that are upstream of none of the others."""
+    earlier = upstream_of(union(work.upstream for work in works))
+    return in_order(work for work in works if work not in earlier)
+
+
+def final_gates(works: Iterable[Work]) -> list[Gate]:
+    """The last agent task on each line of work. Scripts, and agents that only looked, are passed over."""
+    last = last_on_each_line([work for work in contained(works) if work.decisive])
+    return list(dict.fromkeys(work.gate for work in last if work.gate))
+
+
+def only_by(works: Iterable[Work], agents: Collection[str]) -> Works:
+    """What is left once all is dropped that these agents neither wrote nor built on."""
+    everything = in_order(contained(works))
+    chosen = contained(work for work in everything if work.authored and work.agent in agents)
+    dropped: set[Work] = set()
+    for work in everything:
+        if work not in chosen and (work.authored or work.undoes or not dropped.isdisjoint(_parents(work))):
+            dropped.add(work)
+    return newest([work for work in everything if work not in dropped])
+
+
+class Lineage:
+    """Makes the Run's Work objects, and knows what holds for all of them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.commits: set[str] = set()  # every commit that a task has contributed
+        self.dropped: set[str] = set()  # the path prefixes of failed rounds and rejected branches
+        self.superseded: set[str] = set()  # the paths of scripts that have run again since
+
+    def add(self, **fields: Any) -> Work:
+        self.count += 1
+        return Work(self.count, **fields)
+
+    def is_dropped(self, script: str) -> bool:
+        prefixes = (script[: index + 1] for index, character in enumerate(script) if character == ".")
+        return script in self.superseded or not self.dropped.isdisjoint(prefixes)
