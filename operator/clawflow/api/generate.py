@@ -58,7 +58,8 @@ def type_name(schema: Mapping[str, Any], links: bool = True) -> str:
         return f"list of {type_name(schema['items'], links)}"
     if isinstance(values := schema.get("additionalProperties"), dict):
         return f"map of {type_name(values, links)}"
-    return "duration" if isinstance(schema.get("type"), list) else str(schema.get("type", "any"))
+    kind = schema.get("type", "any")
+    return str(schema.get("format", "duration") if isinstance(kind, list) else kind)
 
 
 def _table(title: str, about: str, fields: Mapping[str, Json], required: list[str]) -> Iterator[str]:

@@ -39,7 +39,7 @@ def format_size(size: int) -> str:
 
 
 Size = Annotated[
-    int, BeforeValidator(parse_size), Field(gt=0), WithJsonSchema({"type": ["string", "number"]})
+    int, BeforeValidator(parse_size), Field(gt=0), WithJsonSchema({"type": ["string", "number"], "format": "size"})
 ]
 
 

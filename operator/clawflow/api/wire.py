@@ -4,7 +4,8 @@
                      410 means that `begin.resume` was set and the journal is gone.
     GET  /progress   one Progress per line: the present state at once, then on each change. Blank lines are
                      heartbeats. `?after=N` leaves out the transitions up to N.
-    POST /shutdown   ends every process, tries a last push, answers a Goodbye, and exits.
+    POST /shutdown   ends every process, tries a last push, answers a Goodbye, and exits. Its Orders' `begin`
+                     lets a runner push without a journal. With `?final=true` a failed push is repeated for 60 s.
     POST /publish    (on the publisher; locally, on the runner) a Publish; answers a Published.
     GET  /healthz    needs no token.
 

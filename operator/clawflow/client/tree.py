@@ -159,6 +159,8 @@ def _notes(status: Json, width: int | None) -> Iterator[Text]:
         return
     if changes := delivery.get("diffStat"):
         yield note("Changes", "\n".join(line.strip() for line in changes.splitlines()))
+    if check := delivery.get("check"):
+        yield note("Check", "the result has none" if check == "None" else check.lower())
     for it in status.get("decisions", []):
         what = " ".join(filter(None, [it["action"], it.get("task"), it.get("by") and f"by {it['by']}"]))
         yield note("Decided", f"{what}: {it['comment']}" if it.get("comment") else what)

@@ -14,6 +14,7 @@ export const CHINESE = {
   NoChanges: "没有改动",
   AwaitingReview: "等待评审",
   Publishing: "正在交付",
+  Checking: "正在检查合并",
   Merged: "已合并",
   PullRequestOpen: "已创建拉取请求",
   Dismissed: "已放弃",
