@@ -1139,6 +1139,23 @@ spec:
                       required:
                       - name
                       - commits
+                  scripts:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        commits:
+                          type: array
+                          description: The tips of the scripts' commits that build on the same agents' work.
+                          items:
+                            type: string
+                        needs:
+                          type: array
+                          description: Those agents.
+                          items:
+                            type: string
+                      required:
+                      - commits
                   request:
                     type: object
                     description: The runner asks for its result to be merged or proposed. The operator decides whether

@@ -26,7 +26,7 @@ async def test_a_task_that_changes_nothing_makes_no_commit(rig):
     assert await rig.task("b", "look", {}, after=[first]) == first
 
 
-async def test_a_hand_off_takes_five_light_git_processes_and_four_within_one_agent(rig, monkeypatch):
+async def test_a_hand_off_takes_four_light_git_processes_and_three_within_one_agent(rig, monkeypatch):
     first = await rig.begin("a", "one")
     await (await rig.workspace.worktree("b")).warm()
     commands, run = [], processes.run
@@ -39,11 +39,11 @@ async def test_a_hand_off_takes_five_light_git_processes_and_four_within_one_age
     monkeypatch.setattr(processes, "run", counted)
     write_files(first.path, {"a": "1"})
     second = await rig.begin("b", "two", [await rig.finish(first)])
-    committing = ["status", "update-index", "write-tree", "commit-tree"]
+    committing = ["status", "update-index", "write-tree"]
     assert commands == [*committing, "read-tree"]
     write_files(second.path, {"b": "2"})
     await rig.begin("b", "three", [await rig.finish(second)])
-    assert commands[5:] == committing
+    assert commands[4:] == committing
 
 
 async def test_an_agent_resolves_a_conflict(rig):

@@ -136,4 +136,4 @@ def _chosen_work(agents: Sequence[str], status: RunProgress) -> list[str]:
                 Reason.DEPENDS_ON_UNMERGED,
                 f"the work of {name} builds on that of {listed(missing)}; add that to `agents`",
             )
-    return list(dict.fromkeys(commit for name in agents for commit in work[name].commits))
+    return status.delivery.commits_of(agents) if status.delivery else []

@@ -39,7 +39,10 @@ def format_size(size: int) -> str:
 
 
 Size = Annotated[
-    int, BeforeValidator(parse_size), Field(gt=0), WithJsonSchema({"type": ["string", "number"], "format": "size"})
+    int,
+    BeforeValidator(parse_size),
+    Field(gt=0),
+    WithJsonSchema({"type": ["string", "number"], "format": "size"}),
 ]
 
 

@@ -1,5 +1,6 @@
 """What the resources report. The operator is the only writer; a runner sends it the Run's progress."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
@@ -93,6 +94,13 @@ class AgentWork(Model):
     needs: list[str] = Field(default=[], description="The other agents whose work it builds on.")
 
 
+class ScriptWork(Model):
+    commits: list[str] = Field(
+        description="The tips of the scripts' commits that build on the same agents' work."
+    )
+    needs: list[str] = Field(default=[], description="Those agents.")
+
+
 class PullRequestStatus(Model):
     url: str
     number: int
@@ -136,9 +144,20 @@ class Delivery(Model):
     )
     diff_stat: str | None = None
     agents: list[AgentWork] = []
+    scripts: list[ScriptWork] = []
     request: PublishRequest | None = None
     merged_commit: str | None = None
     pull_request: PullRequestStatus | None = None
+
+    def commits_of(self, agents: Sequence[str]) -> list[str]:
+        """What a merge of only these agents lands: their work, and scripts' commits that need no other's."""
+        own = (
+            commit for name in agents for work in self.agents if work.name == name for commit in work.commits
+        )
+        derived = (
+            it for work in self.scripts if agents and set(work.needs) <= set(agents) for it in work.commits
+        )
+        return list(dict.fromkeys([*own, *derived]))
 
 
 class DecisionRecord(Model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 import signal
 import sys
 from collections.abc import Awaitable
@@ -54,6 +55,10 @@ def run(
         Action | None, typer.Option(help="With --resume: answer what the Run waits for.")
     ] = None,
     task: Annotated[str | None, typer.Option(help="With --decide: which task.")] = None,
+    agents: Annotated[
+        list[str] | None,
+        typer.Option("--agent", help="With --decide: whose work to merge, or who gets feedback. Repeatable."),
+    ] = None,
     comment: Annotated[str, typer.Option(help="With --decide: why, or what to change.")] = "",
     directory: Annotated[
         Path | None,
@@ -93,7 +98,9 @@ def run(
     journal = _locked_journal(folder)
     with folder.holding_temporary_files():
         briefing.write_mounts(sources, site.mounts)
-        decision = {"action": decide, "task": task, "comment": comment} if decide else None
+        decision = (
+            {"action": decide, "task": task, "comment": comment, "agents": agents or []} if decide else None
+        )
         finished = asyncio.run(_run(_engine(site, journal, brief, sources), decision, quiet=bool(output)))
     if output:
         print_object(finished, output)
@@ -101,7 +108,15 @@ def run(
     if phase not in ("Succeeded", "Cancelled"):
         waits = finished["status"].get("waits", []) if phase != "Failed" else []
         answer = f" [--decide {'|'.join(waits[0]['actions'])}]" if waits else ""
-        where = f" --dir {directory}" if directory else ""
+        # A resumed Run needs its Secrets and the leave to start agents again.
+        again = [
+            *map(str, files or [] if bundle.sources else []),
+            *(["--dir", str(directory)] if directory else []),
+        ]
+        again += [word for flag in secret or [] for word in ("--secret", flag)]
+        where = (
+            "".join(f" {shlex.quote(word)}" for word in again) + " --allow-host-agents" * allow_host_agents
+        )
         shown = folder.root if directory else folder.root.name
         print(f"To look: clawflow logs|diff {shown}", file=sys.stderr)
         print(f"To go on: clawflow run --resume {folder.root.name}{where}{answer}", file=sys.stderr)

@@ -178,7 +178,7 @@ def show(run: Json, console: Console, hints: Sequence[str] = ()) -> None:
 class LiveTree:
     """`with LiveTree() as tree:` call `tree.update(run)` on each change. Leaving prints the whole Run.
 
-    Where there is no terminal, as in CI, it prints a line for each change of a task's phase.
+    Where there is no terminal, as in CI, it prints a line for each change of what a task is doing.
     """
 
     def __init__(self, console: Console | None = None) -> None:
@@ -221,8 +221,15 @@ class LiveTree:
     def _tell(self, status: Json) -> None:
         for task in status.get("tasks", []):
             if task["phase"] != "Pending":
-                self._say(task["id"], task["phase"], task.get("attempts"), _remark(task))
-        if status.get("phase") in ("Pending", "Waiting", "Suspended") or status.get("reason") == "Queued":
+                remark = _remark(task)  # of a running task: its setup, a failed check, a review
+                doing = remark if task["phase"] == "Running" and "iterations" not in task else None
+                self._say(task["id"], task["phase"], (task.get("attempts"), doing), remark)
+        checking = status.get("message", "").startswith("checking")
+        if (
+            status.get("phase") in ("Pending", "Waiting", "Suspended")
+            or status.get("reason") == "Queued"
+            or checking
+        ):
             self._say("(run)", status["phase"], status.get("message"), status.get("message") or "")
 
     def _say(self, name: str, phase: str, state: object, remark: str) -> None:

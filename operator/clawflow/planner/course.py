@@ -140,7 +140,9 @@ class Course:
     def feedback(self, decision: Decided) -> State:
         result = self.result
         result.failures = 0
-        tasks = feedback_tasks(self.flow, decision.agents, result.delivery, result.work, result.fixes)
+        tasks = feedback_tasks(
+            self.flow, decision.agents, result.delivery, result.work, result.fixes, decision.comment
+        )
         return Fixing(self, tasks, f"feedback[{self.ledger.count('(feedback round)')}].", decision.comment)
 
     def repair(self, fault: Fault) -> State | None:

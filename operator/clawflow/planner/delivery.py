@@ -69,6 +69,7 @@ class Join(_Delivering, JobState):
         course, result, output = self.course, self.course.result, dict(output)
         tree, fault = output.pop("tree", None), output.pop("fault", None)
         earlier, joined = result.delivery, Delivery.model_validate(output)
+        joined.scripts = result.scripts() if joined.agents else []
         joined.base = result.base or joined.base
         result.joined_commits = len(self.ledger.lineage.commits)
         if joined.state != "NoChanges" and not course.failure and not self._checks:
@@ -195,8 +196,9 @@ class CheckMerge(_Delivering, JobState):
         result = self.course.result
         result.become("Checking")
         assert result.delivery and result.delivery.commit
-        chosen = [it for work in result.delivery.agents if work.name in result.chosen for it in work.commits]
-        task = CheckMergeTask.model_construct(commits=chosen or [result.delivery.commit])
+        task = CheckMergeTask.model_construct(
+            commits=result.delivery.commits_of(result.chosen) or [result.delivery.commit]
+        )
         self._checks = result.checks(result.landing, self.course.scope)
         self.ask_for(task, self._checks)
         self.ledger.tell(Reason.TARGET_MOVED, f"checking the merge with {result.target}")

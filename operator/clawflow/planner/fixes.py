@@ -77,7 +77,12 @@ class FixNode(WorkNode):
 
 
 def feedback_tasks(
-    flow: FlowSpec, named: Sequence[str], delivery: Delivery | None, result: Works, pending: Sequence[Fix]
+    flow: FlowSpec,
+    named: Sequence[str],
+    delivery: Delivery | None,
+    result: Works,
+    pending: Sequence[Fix],
+    comment: str,
 ) -> list[BaseTask]:
     """The named agents; else those whose work it is, and the leader picks if there are several.
 
@@ -115,6 +120,7 @@ def feedback_tasks(
                 name,
                 f"A person reviewed the result and gave this feedback. Act on it.\n\n{_QUOTE}",
                 Assignment(base, revises, checks, whole),
+                name=comment.strip()[:200],  # for its commit's subject
                 depends_on=["route"] if routed else [],
                 when=f"{name!r} in route['data']['agents']" if routed else None,
             )
@@ -133,7 +139,11 @@ def repair_task(flow: FlowSpec, result: Works, checks: Sequence[Check], fault: F
     held_to = tuple(check._replace(attempts=tries) for check in checks)
     assignment = Assignment(result, tuple(gates or final_gates(result)), held_to, fault=fault)
     return _fix_task(
-        name, "The work in this folder is about to be delivered.", assignment, check_attempts=tries
+        name,
+        "The work in this folder is about to be delivered.",
+        assignment,
+        check_attempts=tries,
+        name="Pass the check" if fault.prompt else "Resolve conflicts",
     )
 
 

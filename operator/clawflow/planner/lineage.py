@@ -119,15 +119,27 @@ def final_gates(works: Iterable[Work]) -> list[Gate]:
     return list(dict.fromkeys(work.gate for work in last if work.gate))
 
 
+def authors_below(works: Iterable[Work]) -> dict[Work, frozenset[str]]:
+    """For all that these works contain, oldest first: the agents that wrote it, or wrote what it builds on."""
+    found: dict[Work, frozenset[str]] = {}
+    for work in in_order(contained(works)):
+        own = {work.agent} if work.authored and work.agent else set()
+        found[work] = frozenset(own).union(*(found[parent] for parent in _parents(work)))
+    return found
+
+
 def only_by(works: Iterable[Work], agents: Collection[str]) -> Works:
-    """What is left once all is dropped that these agents neither wrote nor built on."""
-    everything = in_order(contained(works))
-    chosen = contained(work for work in everything if work.authored and work.agent in agents)
-    dropped: set[Work] = set()
-    for work in everything:
-        if work not in chosen and (work.authored or work.undoes or not dropped.isdisjoint(_parents(work))):
-            dropped.add(work)
-    return newest([work for work in everything if work not in dropped])
+    """What is left once the other agents' work is dropped, with all that was built on it."""
+    authors = authors_below(works)
+    chosen = contained(work for work in authors if work.authored and work.agent in agents)
+    kept = {work for work, names in authors.items() if work in chosen or names.issubset(agents)}
+    return newest(
+        [
+            work
+            for work in authors
+            if work in kept and (not work.undoes or work.undoes in kept or work in chosen)
+        ]
+    )
 
 
 class Lineage:

@@ -5,11 +5,20 @@ from typing import Any
 from clawflow.api.env import HasEnv
 from clawflow.api.flow import FlowSpec
 from clawflow.api.reasons import Reason
-from clawflow.api.status import Delivery, DeliveryState
+from clawflow.api.status import Delivery, DeliveryState, ScriptWork
 from clawflow.api.wire import Published
 from clawflow.planner.jobs import Check
 from clawflow.planner.ledger import Ledger
-from clawflow.planner.lineage import Works, contained, final_gates, only_by, union
+from clawflow.planner.lineage import (
+    Work,
+    Works,
+    authors_below,
+    commits_of,
+    contained,
+    final_gates,
+    only_by,
+    union,
+)
 from clawflow.planner.revision import Fix
 from clawflow.planner.scope import Scope
 
@@ -51,6 +60,18 @@ class RunResult:
         return {
             it.commit: it.agent for it in sorted(authored, key=lambda it: it.number) if it.commit and it.agent
         }
+
+    def scripts(self) -> list[ScriptWork]:
+        """The scripts' commits, by whose work they build on. A merge of some agents takes those that it can."""
+        groups: dict[frozenset[str], list[Work]] = {}
+        for work, agents in authors_below(self.work).items():
+            # Without `start` it is from journal format 1, where a script's commit could hold anyone's work.
+            if work.script and work.authored and work.start and not work.agent:
+                groups.setdefault(agents, []).append(work)
+        return [
+            ScriptWork(commits=list(commits_of(works)), needs=sorted(agents))
+            for agents, works in groups.items()
+        ]
 
     def become(self, state: DeliveryState, **fields: Any) -> None:
         known = self.delivery or Delivery(state=state)

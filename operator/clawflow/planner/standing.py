@@ -59,7 +59,7 @@ def _some(names: Collection[str]) -> str:
 def _activity(course: Course) -> str:
     stage = course.stage
     if RUN in stage.running or RUN in stage.queued:
-        return stage.activity or course.state.activity
+        return ": ".join(filter(None, [course.state.activity, stage.activity]))
     if stage.halted:
         return f"stopping; waits for {_some(stage.running)}"
     if stage.running or stage.queued:

@@ -1,6 +1,7 @@
 """What both sides know of Git LFS: the pointers in commits, and where a repository keeps their content."""
 
 import asyncio
+import functools
 import hashlib
 import mmap
 import os
@@ -71,12 +72,18 @@ async def require_program() -> None:
         raise PublisherError("Denied", problem) from None
 
 
+@functools.lru_cache(maxsize=4)
+def _program_on(path: str | None) -> str | None:
+    """Every git command in a workspace asks for this, and a search of PATH would slow each hand-off."""
+    return shutil.which("git-lfs", path=path)
+
+
 def filter_settings(*, content: bool = True) -> dict[str, str]:
     """What `git lfs install` sets, if the machine has git-lfs. Without `content`, pointers are checked out.
 
     Git starts the filter only for a file that has the LFS attribute, so it costs other repositories nothing.
     """
-    if not (found := shutil.which("git-lfs")):
+    if not (found := _program_on(os.environ.get("PATH"))):
         return {}
     program, skip = shlex.quote(found), "" if content else " --skip"
     return {

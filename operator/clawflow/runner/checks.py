@@ -72,10 +72,18 @@ async def check_result(attempt: Attempt[Any], commit: str, tree: str, subject: s
         place = await attempt.run.workspace.result_folder()
         await place.begin(visitor(attempt, Exactly(commit), set_up=False), keep=False)
         failure = await _run(attempt, place, checks, RESULT_LOG)
+    attempt.note(
+        Reason.RUNNING, f"the check of {subject} {'failed' if failure else 'passed'}", warning=bool(failure)
+    )
     if failure is None:
         return None
     message = failure.message(f"the check of {subject}")
-    return Fault(Reason.CHECK_FAILED, message, failure.position, prompt=failure.prompt)
+    return Fault(
+        Reason.CHECK_FAILED,
+        message,
+        failure.position,
+        prompt=prompts.join(prompts.CHECKED_AFRESH, failure.prompt),
+    )
 
 
 def _distinct(attempt: Attempt[Any]) -> dict[str, tuple[int, Check]]:
@@ -97,7 +105,7 @@ async def _run(
         async with place.checking(visitor(attempt, upstream)) as tree:
             for key, (position, check) in checks.items():
                 if not attempt.job.seat:
-                    attempt.note(Reason.RUNNING, "checking the result")
+                    attempt.note(Reason.RUNNING, "running the check")
                 command, code, output = await _execute(attempt, place, check)
                 ending = processes.describe_exit(code)
                 attempt.run.log(log, f"\nThe check {ending}.\n{output}\n")

@@ -25,6 +25,7 @@ REWOUND = (
     "(Some earlier changes in this folder are not part of what this task builds on, so they have been taken out. "
     "Go by the files as they are now, and don't bring those changes back.)"
 )
+CHECKED_AFRESH = "It was checked in a fresh checkout, which has no file that Git ignores and no empty folder."
 VERDICT_RULE = (
     "Begin your answer with the line APPROVED if the work can stand as it is. Otherwise begin it with the "
     "line CHANGES, and list what must change."

@@ -72,6 +72,10 @@ class Checkout:
                 found.append(Changed(path, deleted=state[1] == "D"))
         return found
 
+    async def untracked(self) -> set[str]:
+        """All that the index lacks, ignored or not. A whole folder is one item, even if it is empty."""
+        return set(await self.git.paths("ls-files", "-z", "--others", "--directory"))
+
     async def files_in(self, repositories: Sequence[str]) -> list[Changed]:
         """The files in nested repositories. Git would record only their heads, which nobody could fetch."""
         found: list[Changed] = []

@@ -1,5 +1,6 @@
 """Makes a commit of what a task did in its folder, and names whatever that commit cannot hold."""
 
+import asyncio
 import os
 import re
 import stat
@@ -12,11 +13,11 @@ from clawflow.publisher import policy
 from clawflow.publisher.gitcli import Git, name_files
 from clawflow.publisher.merging import merge_preferring, merge_tree
 from clawflow.runner.attempt import TaskFailure
-from clawflow.runner.git import files
+from clawflow.runner.git import files, layout
 from clawflow.runner.git.checkout import Changed, Checkout
 from clawflow.runner.git.leaks import Guard
 from clawflow.runner.git.store import Store
-from clawflow.runner.git.task_repository import TaskRepository
+from clawflow.runner.git.task_repository import STASH, TaskRepository
 
 
 class Refused(TaskFailure):
@@ -27,7 +28,7 @@ class Refused(TaskFailure):
 class Gathered:
     """A task's work, less what may never be pushed."""
 
-    tree: str  # or a commit that has it
+    tree: str  # unless `is_new`, the commit that has it
     parents: list[str]
     is_new: bool = False  # files have changed since the folder's last commit
     problems: list[Refused] = field(default_factory=list)
@@ -82,8 +83,9 @@ class Committer:
         is_usual = work.is_new and work.parents == [last] and not work.problems
         if not is_usual and len(work.parents) == 1 and await self.same_files(work.tree, work.parents[0]):
             return work.parents[0]
-        text = message.replace("\0", "").strip().encode(errors="replace").decode() or "Update files"
-        return await self._store.git.commit_tree(f"{work.tree}^{{tree}}", work.parents, text)
+        git, text = self._store.git, message.replace("\0", "").strip() or "Update files"
+        tree = work.tree if work.is_new else await git("rev-parse", f"{work.tree}^{{tree}}")
+        return await asyncio.to_thread(layout.write_commit, git.directory, tree, work.parents, text)
 
     async def may_push(self, commit: str, start: str) -> bool:
         """Whether the commits that a task made by itself hold no Secret, and keep to the repository's rules."""
@@ -165,7 +167,7 @@ class Committer:
         """The task's own commits stay in history if they may be pushed. Its files count either way."""
         git, checkout = self._store.git, self._checkout
         descends = await git.is_ancestor(start, head)
-        if not (descends or on_branch):
+        if not (descends or on_branch) and not (await git.attempt("merge-base", start, head)).code:
             # It began a branch from an older commit, and so never meant to remove what its upstream did.
             there = await git.commit_tree(f"{work.tree}^{{tree}}", [head], "Work on another branch")
             work.tree, work.is_new = await merge_preferring(git, there, start), True
@@ -187,7 +189,7 @@ class Committer:
                 # A stash keeps its untracked files in a third parent.
                 parts = [
                     commit,
-                    *filter(None, [await git.resolve(f"{commit}^3") if name == "a stash" else None]),
+                    *filter(None, [await git.resolve(f"{commit}^3") if name == STASH else None]),
                 ]
                 if any([await merge_tree(git, ours, part) != (tree, None) for part in parts]):
                     work.stranded.append(commit)

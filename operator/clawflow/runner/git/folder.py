@@ -1,8 +1,9 @@
 """A folder whose tracked files are exactly one commit, with only `setup` and scripts' leftovers on top."""
 
 import asyncio
-import json
-from collections.abc import Sequence
+import contextlib
+import re
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,8 +13,13 @@ from clawflow.runner.git import files, setup
 from clawflow.runner.git.checkout import Changed, Checkout
 from clawflow.runner.git.leftovers import Leftovers
 from clawflow.runner.git.setup import RunSetup, SetupRecord
+from clawflow.runner.git.state_file import StateFile
 from clawflow.runner.git.store import Store
 from clawflow.runner.git.task_repository import TaskRepository
+
+# Untracked files by these names are caches, dependencies or local settings, which a fresh clone is not expected
+# to have. Any other may be source that the repository ignores by mistake.
+_CACHES = re.compile(r"(^|/)(\.[^/]+|__pycache__|node_modules|venv|target|[^/]+\.(egg-info|pyc|log))/?$")
 
 
 @dataclass
@@ -38,17 +44,15 @@ class GitFolder:
         self.contents = Contents()
         self.clean = False  # it is known to hold nothing of a task's that is not in `head`
         self._store, self._inputs = store, inputs
-        self._file, self._attic = directory / "contents.json", directory / "attic"
-        try:
-            saved = json.loads(self._file.read_text())
+        self._from_checks: set[str] = set()  # the ignored files that checks have left
+        self._file, self._attic = StateFile(directory / "contents.jsonl"), directory / "attic"
+        if saved := self._file.load():
             self.contents = Contents(
                 saved["head"],
                 SetupRecord(**saved["setup"]),
                 Leftovers(**saved["leftovers"]),
                 saved["scripts"],
             )
-        except (FileNotFoundError, ValueError):  # a power cut can empty it
-            pass
 
     @property
     def head(self) -> str | None:
@@ -109,6 +113,25 @@ class GitFolder:
             self.contents.leftovers.forget_changed(self.path)
             await self.check_out(self.head, upstream)
 
+    @contextlib.asynccontextmanager
+    async def being_checked(self, upstream: Inputs, *, thorough: bool) -> AsyncIterator[bool]:
+        """Says whether a check here speaks for the commit alone, and afterwards undoes what the check did.
+
+        Ignored files that the check makes stay for the next one, unless `thorough`.
+        """
+        contents, before = self.contents, await self.checkout.untracked()
+        extras = before.difference(contents.setup.untracked, self._from_checks)
+        try:
+            yield not (contents.leftovers.applied or contents.setup.was_altered(self.path)) and all(
+                map(_CACHES.search, extras)
+            )
+        finally:
+            await self.drop_changes(upstream)
+            made = await self.checkout.untracked() - before
+            self._from_checks |= made
+            for path in made if thorough else ():
+                files.remove(self.path, path)
+
     def reset_repository(self) -> None:
         assert self.head
         if not self.repository.exists:
@@ -129,9 +152,10 @@ class GitFolder:
                     files.remove(self.path, change.path)
         record.commit = None
         self.save()
+        before = (await self.checkout.untracked()).difference(record.untracked)
         try:
             await run(self.path)
-            record.commit = head
+            record.commit, record.untracked = head, sorted(await self.checkout.untracked() - before)
         finally:
             await asyncio.shield(self._note_setup(head))
 
@@ -168,7 +192,7 @@ class GitFolder:
         await asyncio.to_thread(files.empty, self.path)
 
     def save(self) -> None:
-        write_whole(self._file, json.dumps(self.contents, default=vars))
+        self._file.save(self.contents)
 
     async def _note_setup(self, head: str) -> None:
         record, leftovers = self.contents.setup, self.contents.leftovers

@@ -1,13 +1,17 @@
 """Writes and reads the files of a `.git` folder directly, where a git process for each would slow every task."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
+import time
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from clawflow.replacing import link_or_copy, write_whole
+from clawflow.publisher.gitcli import EMAIL, NAME
+from clawflow.replacing import link_or_copy, replacing, write_whole
 
 # `git init` finds these out by trying them on the file system.
 _PROBED = re.compile(r"^\s*(filemode|symlinks|ignorecase|precomposeunicode) = (\w+)$", re.MULTILINE)
@@ -32,8 +36,29 @@ def remove(path: Path) -> None:
 
 
 def write(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file.unlink()  # emptying it would make some file systems write the new content out at once
+    except FileNotFoundError:
+        file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(os.fsencode(text))
+
+
+def write_commit(directory: Path, tree: str, parents: Iterable[str], message: str) -> str:
+    """What `git commit-tree` does, durably, without its process. `tree` and `parents` are whole ids."""
+    identity = f"{NAME} <{EMAIL}> {int(time.time())} +0000"
+    headers = [
+        f"tree {tree}",
+        *(f"parent {it}" for it in parents),
+        f"author {identity}",
+        f"committer {identity}",
+    ]
+    body = "\n".join([*headers, "", message, ""]).encode(errors="replace")
+    content = b"commit %d\0%s" % (len(body), body)
+    commit = hashlib.sha1(content, usedforsecurity=False).hexdigest()
+    (folder := directory / "objects" / commit[:2]).mkdir(exist_ok=True)
+    with replacing(folder / commit[2:], durable=True) as file:
+        file.write(zlib.compress(content))
+    return commit
 
 
 def config_text(settings: Mapping[str, str]) -> str:

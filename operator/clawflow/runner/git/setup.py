@@ -41,10 +41,11 @@ class SetupRecord:
     made: dict[str, tuple[int, str]] = field(
         default_factory=dict
     )  # the same, of its new files in old folders
-    inside: list[str] = field(
-        default_factory=list
+    inside: dict[str, tuple[int, str]] = field(
+        default_factory=dict
     )  # its files in small new folders, whatever becomes of them
     ignored: list[str] = field(default_factory=list)  # gitignore patterns for its large new folders
+    untracked: list[str] = field(default_factory=list)  # all that was untracked after it, ignored or not
     submodules: list[str] = field(
         default_factory=list
     )  # what it left in submodules, as the store describes it
@@ -57,6 +58,13 @@ class SetupRecord:
         if not (left := self.made.get(path) or self.edited.get(path)):
             return path in self.inside
         return files.stamp(root / path) == left[0] or files.fingerprint(root / path) == left[1]
+
+    def was_altered(self, root: Path) -> bool:
+        """Whether a task has changed a file that is never committed, since it is in a folder of setup's."""
+        return any(
+            files.stamp(root / it) != left[0] and files.fingerprint(root / it) != left[1]
+            for it, left in self.inside.items()
+        )
 
     def note_edits(self, root: Path, changes: Sequence[Changed]) -> None:
         """Call it when the edits have been put on top of another commit."""
@@ -80,7 +88,7 @@ class SetupRecord:
         self.edits = None
         if tracked:
             self.edits = await checkout.git.commit_tree(await checkout.snapshot(tracked), [commit], "Setup")
-        self.made, self.inside = {}, []
+        self.made, self.inside = {}, {}
         if not (added := [it.path for it in changes if it.added]):
             return
         listing = ("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
@@ -97,7 +105,7 @@ class SetupRecord:
             if len(paths) > _LISTED_FILES:
                 self.ignored.append(files.ignore_pattern(folder))
             else:
-                self.inside += paths
+                self.inside |= _fingerprints(root, paths)
 
 
 async def differ(git: Git, first: str, second: str, globs: Sequence[str]) -> bool:

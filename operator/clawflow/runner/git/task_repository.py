@@ -7,11 +7,11 @@ the files directly, since a git process for each of these steps would slow every
 import contextlib
 import os
 import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from clawflow.runner.git import files, layout
+from clawflow.replacing import link_or_copy
+from clawflow.runner.git import layout
 from clawflow.runner.git.repository import NEVER_WORK
 from clawflow.runner.git.store import Store
 
@@ -19,6 +19,7 @@ _MARK = "clawflow-workspace"  # without it, the task has replaced the repository
 _IN_PROGRESS = (
     "MERGE_HEAD",
     "MERGE_MSG",
+    "MERGE_AUTOSTASH",
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
     "rebase-merge",
@@ -26,6 +27,8 @@ _IN_PROGRESS = (
     "sequencer",
     "index.lock",
 )
+_AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
+STASH = "a stash"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -35,7 +38,7 @@ class TaskRepository:
         self.index = self.directory / "index"
         self.branch = f"refs/heads/{branch}"
         self._store, self._path = store, path
-        self._index_stamp = 0
+        self._given_index: tuple[int, int] | None = None
 
     @property
     def exists(self) -> bool:
@@ -43,7 +46,7 @@ class TaskRepository:
 
     @property
     def index_was_used(self) -> bool:
-        return self.exists and files.stamp(self.index) != self._index_stamp
+        return self.exists and self._identify_index() != self._given_index
 
     def create(self, excludes: Iterable[str]) -> None:
         self._store.make_repository(self._path, self.branch.removeprefix("refs/heads/"))
@@ -58,12 +61,13 @@ class TaskRepository:
         for name in set(os.listdir(self.directory)).intersection(_IN_PROGRESS):  # noqa: PTH208
             layout.remove(self.directory / name)
         layout.write(self.directory / self.branch, f"{commit}\n")
-        layout.write(self.directory / "HEAD", f"ref: {self.branch}\n")
+        if _read(self.directory / "HEAD") != f"ref: {self.branch}":
+            layout.write(self.directory / "HEAD", f"ref: {self.branch}\n")
         if merging:
             layout.write(self.directory / "MERGE_HEAD", f"{merging}\n")
         self.index.unlink(missing_ok=True)
-        shutil.copy2(index, self.index)
-        self._index_stamp = files.stamp(self.index)
+        link_or_copy(index, self.index)  # git replaces an index, and never writes into one
+        self._given_index = self._identify_index()
 
     def head(self) -> tuple[str | None, bool]:
         """The commit that is checked out, and whether that is on the folder's own branch."""
@@ -74,17 +78,26 @@ class TaskRepository:
         return self._branches().get(ref), ref == self.branch
 
     def side_work(self) -> dict[str, str]:
-        """What names each commit that a branch, a stash or a second worktree holds."""
+        """What names each commit that a branch, a stash, a second worktree or only the reflog holds."""
         if not self.exists:
             return {}
+        present = os.listdir(self.directory)  # noqa: PTH208
         found = {it: f"the branch {ref.removeprefix('refs/heads/')}" for ref, it in self._branches().items()}
         stashes = _read(self.directory / "logs/refs/stash").splitlines()
-        found |= {line[41:81]: "a stash" for line in stashes}
+        found |= {line[41:81]: STASH for line in stashes}
+        found |= {
+            _read(self.directory / name): STASH for name in _AUTOSTASHES if name.partition("/")[0] in present
+        }
+        left = re.findall(r"\tcheckout: moving from ([0-9a-f]{40}) to ", _read(self.directory / "logs/HEAD"))
+        how = "which `git reflog expire --expire=now HEAD` deletes"
+        found = {commit: f"the detached commit {commit[:12]}, {how}," for commit in left} | found
         found |= {_read(it / "HEAD"): f"the worktree {folder}" for folder, it in self.worktrees().items()}
         return {commit: name for commit, name in found.items() if _COMMIT.fullmatch(commit)}
 
     def worktrees(self) -> dict[Path, Path]:
         """The folders that the task made with `git worktree add`, and the git directory of each."""
+        if not (self.directory / "worktrees").exists():
+            return {}
         folders = {Path(_read(it / "gitdir")).parent: it for it in self.directory.glob("worktrees/*")}
         return {folder: directory for folder, directory in folders.items() if (folder / ".git").is_file()}
 
@@ -98,16 +111,23 @@ class TaskRepository:
             layout.remove(self.directory / name)
         layout.set_refs(self.directory, {}, dropped=[*dropped, "refs/stash"])
 
+    def _identify_index(self) -> tuple[int, int] | None:
+        with contextlib.suppress(OSError):
+            found = self.index.stat()
+            return found.st_ino, found.st_mtime_ns
+        return None
+
     def _branches(self) -> dict[str, str]:
         packed = re.findall(r"^(\w+) (refs/heads/.+)$", _read(self.directory / "packed-refs"), re.MULTILINE)
         refs = {ref: commit for commit, ref in packed}
-        for folder, _, names in os.walk(self.directory / "refs/heads"):
-            for file in (Path(folder, name) for name in names if not name.endswith(".lock")):
-                refs[file.relative_to(self.directory).as_posix()] = _read(file)
+        root = f"{self.directory}/"
+        for folder, _, names in os.walk(f"{root}refs/heads"):
+            for file in (f"{folder}/{name}" for name in names if not name.endswith(".lock")):
+                refs[file.removeprefix(root)] = _read(file)
         return {ref: commit for ref, commit in refs.items() if _COMMIT.fullmatch(commit)}
 
 
-def _read(file: Path) -> str:
-    with contextlib.suppress(OSError):
-        return os.fsdecode(file.read_bytes()).strip()
+def _read(path: Path | str) -> str:
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123 - it may be text
+        return os.fsdecode(file.read()).strip()
     return ""

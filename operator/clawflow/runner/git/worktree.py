@@ -6,7 +6,6 @@ task begins there. Then they are in its commit, or else on a `failed/` branch fr
 
 import asyncio
 import contextlib
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,6 @@ from clawflow.api.reasons import Reason
 from clawflow.api.repo import Repo
 from clawflow.planner.jobs import Inputs
 from clawflow.publisher.merging import Conflict, independent, merge_preferring, merge_tree
-from clawflow.replacing import write_whole
 from clawflow.runner.attempt import TaskFailure
 from clawflow.runner.git import joining
 from clawflow.runner.git.committing import Committer, Gathered, Refused
@@ -26,6 +24,7 @@ from clawflow.runner.git.joining import Joiner
 from clawflow.runner.git.leaks import Guard
 from clawflow.runner.git.pusher import Pusher, branch_name
 from clawflow.runner.git.setup import RunSetup
+from clawflow.runner.git.state_file import StateFile
 from clawflow.runner.git.store import Store
 
 # Has an agent settle the conflicts in these files. The number counts its tries from 1. Says whether it may try again.
@@ -120,7 +119,10 @@ class Folder:
 
     @contextlib.asynccontextmanager
     async def checking(self, visitor: Visitor) -> AsyncIterator[str | None]:
-        """Set up for the last commit, and afterwards undo what the check did. Gives the tree that it checks."""
+        """Set up for the last commit, and afterwards undo what the check did.
+
+        Gives the tree that it checks, unless a pass might rest on files that are not in that tree.
+        """
         yield None
 
     def finish(self) -> None:
@@ -141,9 +143,8 @@ class Worktree(Folder):
             store, shared.repo, shared.guard, self.folder.checkout, self.folder.repository
         )
         self._shared, self._git, self._branch = shared, store.git, branch
-        self._file = directory / "tenancy.json"
-        with contextlib.suppress(FileNotFoundError, ValueError):  # a power cut can empty it
-            saved = json.loads(self._file.read_text())
+        self._file = StateFile(directory / "tenancy.jsonl")
+        if saved := self._file.load():
             self.tenancy = Tenancy(**saved | {"claim": saved["claim"] and Claim(**saved["claim"])})
 
     @property
@@ -223,13 +224,18 @@ class Worktree(Folder):
         try:
             async with self._alone():
                 await self._set_up(visitor)
-            # A pass that may rest on a script's uncommitted files says nothing of the tree alone.
-            leftovers = folder.contents.leftovers
-            yield None if leftovers.untracked or leftovers.applied else await self.tree()
-        finally:
+            # The folder in which the result is checked keeps nothing from one tree to the next.
+            with as_task_failure():
+                async with folder.being_checked(visitor.upstream, thorough=not claim.keep) as is_faithful:
+                    yield await self.tree() if is_faithful else None
+        except TaskFailure:
             async with self._alone():
                 await folder.drop_changes(visitor.upstream)
             claim.checking = False
+            raise
+        else:
+            claim.checking = False
+        finally:
             self.save()
 
     async def tree(self) -> str:
@@ -277,7 +283,7 @@ class Worktree(Folder):
                 await self.folder.empty()
 
     def save(self) -> None:
-        write_whole(self._file, json.dumps(self.tenancy, default=vars))
+        self._file.save(self.tenancy)
 
     async def _goes_on(self, claim: Claim, visitor: Visitor) -> bool:
         """Whether this is another attempt of the task that was here last, on the same commits."""
