@@ -12,10 +12,9 @@ spec:
     report: {type: string, description: What is broken}
   repo:
     url: https://git.example.com/shop.git
-    branch: main
     secretRef: {name: shop-git}
     merge: manual
-  # Once in each worktree, so that each tests its own code. What it creates is never committed.
+  # Runs in each workspace, and again when the requirements change. The folder that it makes is not committed.
   setup: python3 -m venv .venv && .venv/bin/pip install -q -r requirements-dev.txt
   agents:
     - name: coder
@@ -31,6 +30,7 @@ spec:
       type: agent
       agent: coder
       prompt: "Fix this, with a test: {{inputs.report}}"
+      # A failure goes back to the agent. If the default branch moves, the merge with it must pass this too.
       check: .venv/bin/python -m pytest -q
     - id: lint
       type: script

@@ -1,7 +1,7 @@
 # Every night: upgrades a project's dependencies, has one agent repair what broke and another review the
 # repair until it passes, and keeps one pull request up to date. A night with no upgrade costs no model call.
 #
-# Set repo.url and the two commands, and create the Secrets shop-git (token) and anthropic (ANTHROPIC_API_KEY).
+# Set repo.url and the three commands, and create the Secrets shop-git (token) and anthropic (ANTHROPIC_API_KEY).
 apiVersion: clawflow.dev/v1alpha1
 kind: Flow
 metadata:
@@ -13,13 +13,14 @@ spec:
   budget: {costUSD: 10}
   repo:
     url: https://github.com/example/shop.git
-    branch: main
     secretRef: {name: shop-git}
     merge: pullRequest
     pullRequest:
       branch: upgrade-dependencies
       title: Upgrade dependencies
       labels: [dependencies]
+  # Runs in each workspace, and again when the lock file changes, so the agents work with the new versions.
+  setup: npm ci
   agents:
     - name: coder
       kind: claude
@@ -41,7 +42,7 @@ spec:
       prompt: |
         The last commit upgraded our dependencies. Make the project work with them: replace calls that
         were removed or deprecated, and keep its behaviour. If nothing needs changing, change nothing.
-      check: npm ci && npm test
+      check: npm test
       review:
         agent: reviewer
         prompt: Reject any change that weakens a test or pins a dependency back.

@@ -182,9 +182,11 @@ def test_fix_bug_ends_with_a_tested_fix_that_waits_for_review(with_agents, model
 
 
 def test_an_upgrade_is_repaired_reviewed_and_proposed(with_agents, model_server, repo, forge):
-    # With no lock file, `npm update` writes one, and needs no registry to do it.
+    # `npm update` corrects the lock file's version, and needs no registry to do it.
     package = {"name": "shop", "version": "1.0.0", "scripts": {"test": "grep -q new app.txt"}}
+    lock = {"name": "shop", "version": "0.9.0", "lockfileVersion": 3, "packages": {}}
     repo.commit({"package.json": json.dumps(package, indent=2) + "\n", "app.txt": "old\n"})
+    repo.commit({"package-lock.json": json.dumps(lock)})
     model_server.on("weakens a test", "[[say:APPROVED]]")
     model_server.on("upgraded our dependencies", "[[sh:echo new > app.txt]] [[say:Repaired]]")
     spec = spec_of("upgrade-dependencies.yaml")
@@ -197,4 +199,4 @@ def test_an_upgrade_is_repaired_reviewed_and_proposed(with_agents, model_server,
 
     assert [pull["title"] for pull in forge.pulls] == ["Upgrade dependencies"]
     assert repo.read("app.txt", "upgrade-dependencies").strip() == "new"
-    assert "package-lock.json" in repo.files("upgrade-dependencies")
+    assert json.loads(repo.read("package-lock.json", "upgrade-dependencies"))["version"] == "1.0.0"
