@@ -59,7 +59,7 @@ async def test_work_in_a_submodule_is_named_and_then_dropped(stores, repo, lib):
     }.items():
         shell(work / "vendor/lib", f"touch built.o; {command}")
         [found] = await run.problems(work)
-        assert problem in found
+        assert problem in found and not found.endswith("."), "the prompt that quotes it ends the sentence"
         await run.workspace()
         assert await run.problems(work) == []
         assert (work / "vendor/lib/lib.c").read_text() == "1" and (work / "vendor/lib/built.o").exists()

@@ -60,7 +60,7 @@ class Submodules:
                 found += await self._problems_in(child, folder, path)
             else:
                 found.append(
-                    f"The submodule {path} is not checked out, but holds {name_files(names)}. {_ADVICE}."
+                    f"The submodule {path} is not checked out, but holds {name_files(names)}. {_ADVICE}"
                 )
         return found
 
@@ -120,7 +120,7 @@ class Submodules:
             has += [f"uncommitted changes to {name_files(edited)}"] if edited else []
             has += [f"untracked files: {name_files(untracked)}"] if untracked else []
             nested = await Submodules(child, folder).problems(head, f"{path}/")
-        own = [f"The submodule {path} has {'; and '.join(has)}. {_ADVICE}."] if has else []
+        own = [f"The submodule {path} has {'; and '.join(has)}. {_ADVICE}"] if has else []
         return own + nested
 
     async def _changes(self, child: Repository, folder: Path, head: str) -> tuple[list[str], list[str]]:
