@@ -28,6 +28,19 @@ async def test_the_target_moves_only_to_a_tree_that_passed(bench, repo):
     assert await merge_into_target(bench.mirror, [result], "Merge", base, passed) == later == repo.head()
 
 
+async def test_a_result_that_merged_the_target_leaves_its_first_parent_history_whole(bench, repo):
+    base, work = repo.head(), bench.commit({"a": "1"})
+    colleague = repo.commit({"b": "1"})
+    tree = tree_of_merge(bench, work)
+    bench.git("checkout", "-q", bench.git("commit-tree", tree, "-p", work, "-p", colleague, "-m", "Repair"))
+    repaired = bench.hand_over()
+
+    merged = await merge_into_target(bench.mirror, [repaired], "Merge", base, [tree])
+    assert repo.git("rev-list", "--first-parent", "main").split() == [merged, colleague, base]
+    assert (repo.head("main^2"), repo.head("main^{tree}")) == (repaired, tree)
+    assert await merge_into_target(bench.mirror, [repaired], "Merge", base, [tree]) == merged == repo.head()
+
+
 @pytest.mark.parametrize("bare", [True, False])
 @pytest.mark.parametrize("direction", ["back", "on"])
 async def test_a_target_that_moves_just_before_the_push_is_left_as_it_is(benches, tmp_path, bare, direction):

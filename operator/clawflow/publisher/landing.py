@@ -37,11 +37,20 @@ async def merge_into_target(
         merged = await join(git, [tip, *commits] if tip else commits, message)
         if passed is not None and merged != tip and await _tree(git, merged) not in passed:
             raise Unchecked(mirror.branch, tip)
+        if tip and not await _is_on_first_parent_line(git, tip, merged):
+            # A repair has merged the target into the result. A fast-forward to that would take other
+            # people's commits out of the target's `git log --first-parent`.
+            return await git.commit_tree(await _tree(git, merged), [tip, merged], message)
         return merged
 
     # The merge always contains the tip. The lease is there for a target that someone moves back meanwhile,
     # which a plain push would fast-forward.
     return await mirror.advance(mirror.branch, decide, replacing=True)
+
+
+async def _is_on_first_parent_line(git: Git, ancestor: str, commit: str) -> bool:
+    newer = await git("rev-list", "--first-parent", "--count", commit, f"^{ancestor}")
+    return (await git.attempt("rev-parse", "--verify", f"{commit}~{newer}")).out.strip() == ancestor
 
 
 async def offer(mirror: Mirror, branch: str, commit: str) -> str:
