@@ -133,3 +133,33 @@ def test_after_a_merge_of_one_agents_work_its_fix_lands_without_the_refused_rest
     landing.decide("merge")
     landing.decide("dismiss").succeeded()
     assert (landing.landed(), landing.landed(repo.run_branch("agents/b"))) == ({"a", "fix"}, {"b"})
+
+
+def test_feedback_after_a_squashed_pull_request_can_undo_what_it_did(landing, repo, forge, tmp_path):
+    remote = {
+        "url": forge.url_of(repo),
+        "secretRef": {"name": "git"},
+        "merge": "pullRequest",
+        "pullRequest": {"forge": "github"},
+    }
+    landing.run(
+        repo=remote,
+        feedback=WINDOW,
+        steps=[do("work", "a", "echo 1 > x; touch y")],
+        extra=[secret("git", token=forge.password)],
+    )
+    repo.commit({"x": "1\n", "y": ""}, "The squash")
+    repo.commit({"x": "2\n"}, "A later change to the same line")
+    run = landing.feedback("rm y; touch z")
+    merged = repo.git("merge-tree", "--write-tree", "main", repo.run_branch())
+    assert (landing.landed(merged), repo.read("x", merged), run.reason) == (
+        {"x", "z"},
+        "2",
+        "AwaitingFeedback",
+    )
+
+
+def test_a_rerun_task_is_given_the_commit_of_the_revised_work(landing):
+    steps = [do("work", "a", "echo old > x"), script("show", "git show {{work.commit}}:x")]
+    landing.run(feedback=WINDOW, steps=steps, outputs={"shown": "{{show}}"})
+    assert landing.feedback("echo new > x").outputs == {"shown": "new"}

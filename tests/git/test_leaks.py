@@ -27,7 +27,12 @@ def rig(rigs, repo):
 @pytest.mark.parametrize("others", [0, 150])
 @pytest.mark.parametrize(
     ("name", "content"),
-    [(".env", f"KEY={KEY}"), ("a *\n[é]", f"\0{KEY}\0"), ("README.md", PEM.replace("\r", ""))],
+    [
+        (".env", f"KEY={KEY}"),
+        (f"{KEY}.txt", "1"),
+        ("a *\n[é]", f"\0{KEY}\0"),
+        ("README.md", PEM.replace("\r", "")),
+    ],
 )
 async def test_a_file_with_a_secret_stops_the_commit_and_the_rest_is_still_kept(
     rig, repo, name, content, others

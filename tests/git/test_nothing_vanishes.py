@@ -165,7 +165,9 @@ def test_an_agent_is_told_what_cannot_be_saved_and_a_merged_run_leaves_no_branch
     assert (landing.landed(), repo.branches()) == ({"a", "b"}, ["main"])
 
 
-def test_an_edit_in_a_submodule_fails_the_task_by_name(landing, repo, tmp_path):
+@pytest.fixture
+def library(repo, tmp_path):
+    """The submodule `vendor` of `repo`."""
     library = Repo(repo.path.parent / "lib.git", {"lib.c": "1"})
     git(tmp_path, "clone", "-q", repo.url, "clone")
     git(
@@ -180,6 +182,20 @@ def test_an_edit_in_a_submodule_fails_the_task_by_name(landing, repo, tmp_path):
     )
     git(tmp_path / "clone", "commit", "-qm", "Add the library")
     git(tmp_path / "clone", "push", "-q")
+    return library
+
+
+def test_what_setup_a_script_or_a_check_builds_in_a_submodule_is_held_against_no_agent(landing, library):
+    check = "test -f vendor/built.o && touch vendor/cache"
+    steps = [
+        script("build", "touch vendor/script.o", workspace="a"),
+        *(do(name, "a", f"touch {name}", check=check) for name in ("one", "two")),
+    ]
+    landing.run(setup="touch vendor/built.o", steps=steps).succeeded()
+    assert landing.landed() == {".gitmodules", "vendor", "one", "two"}
+
+
+def test_an_edit_in_a_submodule_fails_the_task_by_name(landing, repo, library):
     run = landing.run(
         steps=[script("build", "test -f vendor/lib.c"), do("work", "a", "touch vendor/patch.c main.c")]
     )

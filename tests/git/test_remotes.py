@@ -100,3 +100,10 @@ async def test_ssh_needs_the_right_key_and_a_known_host(rigs, repo, sshd, tmp_pa
         rigs(url, secret=secret | {"ssh-privatekey": stranger.read_text()})
     )
     assert "`ssh-privatekey` and `known_hosts`" in await refusal(rigs(url, secret={"identity": "key"}))
+
+
+async def test_a_token_of_two_lines_is_refused_and_neither_is_shown(rigs, repo, git_server):
+    rig = rigs(git_server.url_of(repo), secret={"token": "a line of a log\nmade-up-token-0123456789"})
+    with pytest.raises(TaskFailure) as failure:
+        await rig.workspace.open()
+    assert failure.value.message == "repo.secretRef: the token is not one line of ASCII"

@@ -164,3 +164,30 @@ def test_a_merge_of_some_agents_keeps_the_scripts_commits_that_need_no_other_age
     landing.run("ab", repo=MANUAL, check="true", tasks=tasks)
     landing.decide("merge", "--agent", "a").succeeded()
     assert landing.landed() == {"a", "of-a"}
+
+
+def test_a_merge_does_not_pass_on_what_the_last_check_built(landing, repo):
+    repo.commit({".gitignore": "out\n", "source": "1"})
+    check = "test ! -e source || cp source out; test -e out"
+    landing.run([], repo=MANUAL, check=check, steps=[script("edit", "touch work", commit="Edit")])
+    repo.commit({"source": None})
+    assert (landing.decide("merge").reason, "work" in landing.landed()) == ("CheckFailed", False)
+
+
+def test_a_check_that_mends_the_files_itself_says_nothing_of_the_commit(landing):
+    work = do("work", "a", "touch work", check=landing.counting("check", "echo 1 > work"))
+    landing.run(steps=[work]).succeeded()
+    assert (landing.count("check"), landing.repo.read("work")) == (2, "")
+
+
+def test_an_edit_does_not_follow_its_file_into_a_protected_path(landing, repo):
+    lines = "".join(f"step {number}\n" for number in range(20))
+    repo.commit({"ci.yml": lines})
+    landing.run(repo=MANUAL, steps=[do("work", "a", "echo mine >> ci.yml")])
+    moved = repo.commit({"ci.yml": None, ".github/workflows/ci.yml": lines})
+    run = landing.decide("merge")
+    assert (run.reason, repo.head(), ".github/workflows/ci.yml" in run.message) == (
+        "PushRejected",
+        moved,
+        True,
+    )

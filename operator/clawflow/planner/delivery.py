@@ -53,7 +53,7 @@ class Join(_Delivering, JobState):
 
     def enter(self) -> None:
         result, saving = self.course.result, bool(self.course.failure)
-        proposed = bool(result.delivery and result.delivery.pull_request)
+        proposed = result.proposed
         result.chosen = []
         self.works = result.published if saving and proposed else result.work
         task = DeliverTask.model_construct(
@@ -154,6 +154,7 @@ class Describe(_Delivering, JobState):
 class Publish(_Delivering):
     """Waits for the operator to have the result merged or proposed."""
 
+    suspendable = True  # the operator orders no merge for a suspended Run
     answer: Published | None = None
 
     def __init__(self, course: "Course", request: PublishRequest, races: int) -> None:

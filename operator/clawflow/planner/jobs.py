@@ -110,7 +110,7 @@ class DeliverTask(BaseTask):
     type: str = "deliver"
     landed: list[str] = []  # commits of the result that the target has, and that so are no longer changes
     authors: dict[str, str] = {}  # the agent that wrote each commit
-    proposed: bool = False  # the result's branch is a pull request's, so only what passes is pushed to it
+    proposed: str | None = None  # the commit of its pull request. Only what passes is pushed to that
 
 
 class CheckMergeTask(BaseTask):

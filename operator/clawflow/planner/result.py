@@ -31,6 +31,7 @@ class RunResult:
         self.fixes: list[Fix] = []  # made since, and yet to pass the gates
         self.published: Works = ()  # the part of it that others may have by now, and so must stay in its history
         self.landed: Works = ()  # the part of it that the target has
+        self.proposed: str | None = None  # its commit when a pull request was last opened or updated
         self.base: str | None = None  # the target's newest commit in it, if a repair has merged one
         self.delivery: Delivery | None = None
         self.passed: list[str] = []  # the trees that have passed its checks
@@ -100,6 +101,7 @@ class RunResult:
             self.work = (self._ledger.lineage.add(commit=self.delivery.commit, also=self.work),)
         self.published = self.work
         if answer and answer.pull_request:
+            self.proposed = self.delivery.commit if self.delivery else None
             self.become("PullRequestOpen", pull_request=answer.pull_request)
         elif answer:
             self.landed = self.work

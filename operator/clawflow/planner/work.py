@@ -1,6 +1,7 @@
 """Tasks that the runner does: turns, scripts, requests. The planner says when, in which seat and on what."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clawflow.api.flow import FlowSpec
@@ -26,6 +27,11 @@ def agents_of(flow: FlowSpec, task: BaseTask) -> tuple[str | None, str | None]:
     if isinstance(task, TurnTask):
         return flow.agent_name(task), None
     return task.workspace if isinstance(task, ScriptTask) else None, None
+
+
+def _with_commit(output: Any, commit: str | None) -> Any:
+    """An agent task's answer stands after a revision, but its `commit` is that of the revised work."""
+    return Answer(output, commit=commit) if isinstance(output, Answer) and output.get("commit") else output
 
 
 class WorkNode(TaskNode[BaseTask]):
@@ -107,6 +113,11 @@ class WorkNode(TaskNode[BaseTask]):
         else:
             self.end_as_before(self._earlier_work)
 
+    def end_as_before(self, work: Works) -> None:
+        if self.earlier and (commits := commits_of(work)):
+            self.earlier = replace(self.earlier, output=_with_commit(self.earlier.output, commits[-1]))
+        super().end_as_before(work)
+
     def _take_over_gate(self, earlier: Works) -> None:
         """A revision knows an agent task's work by its Gate, so the task keeps one from pass to pass."""
         if gate := next((work.gate for work in earlier if work.gate), None):
@@ -184,7 +195,7 @@ class WorkNode(TaskNode[BaseTask]):
         )
         self.output = finished.output
         if self.earlier and self._merge_only and self._feedback is None:
-            self.output = self.earlier.output
+            self.output = _with_commit(self.earlier.output, self.commit)
         elif self.agent and isinstance(self.output, dict):
             self.output = Answer(self.output)
         self._unapproved = self.approvals()

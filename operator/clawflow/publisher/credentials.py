@@ -5,6 +5,7 @@ The files are read at each use, so a rotated token takes effect in a Run that is
 
 import contextlib
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -61,7 +62,11 @@ class Credentials:
                 env["GIT_SSH_VARIANT"] = "ssh"
             elif self.folder and address.scheme in ("http", "https"):
                 if password := self._read("password", "token"):
-                    env["CLAWFLOW_GIT_USER"] = self._read("username") or "x-access-token"
+                    user = env["CLAWFLOW_GIT_USER"] = self._read("username") or "x-access-token"
+                    if re.search(r"[\r\n\0]", user + password):  # git would quote the second line
+                        raise PublisherError(
+                            "Denied", f"{self.field}.secretRef: the token is not one line of ASCII"
+                        )
                     env["CLAWFLOW_GIT_PASSWORD"] = password
                     settings[f"credential.{address.scheme}://{address.host}.helper"] = _HELPER
                 elif not self.authority:

@@ -1,5 +1,7 @@
 """The three ways that work reaches a branch which others also write to, without losing what they wrote."""
 
+from clawflow.api.repo import Repo
+from clawflow.publisher import policy
 from clawflow.publisher.exchange import PublisherError
 from clawflow.publisher.gitcli import EMAIL, Git
 from clawflow.publisher.merging import empty_root, independent, join, merge_preferring
@@ -21,7 +23,12 @@ class Unchecked(Exception):
 
 
 async def merge_into_target(
-    mirror: Mirror, commits: list[str], message: str, base: str | None, passed: list[str] | None = None
+    mirror: Mirror,
+    commits: list[str],
+    message: str,
+    base: str | None,
+    passed: list[str] | None = None,
+    repo: Repo | None = None,
 ) -> str:
     """Raises Conflict. Once the target contains the commits, doing it again changes nothing.
 
@@ -37,6 +44,9 @@ async def merge_into_target(
         merged = await join(git, [tip, *commits] if tip else commits, message)
         if passed is not None and merged != tip and await _tree(git, merged) not in passed:
             raise Unchecked(mirror.branch, tip)
+        if repo and tip and merged not in (tip, *commits):
+            # Git follows a file that the target has moved, so an edit can arrive in a protected path.
+            await policy.enforce(mirror, repo, [merged])
         if tip and not await _is_on_first_parent_line(git, tip, merged):
             # A repair has merged the target into the result. A fast-forward to that would take other
             # people's commits out of the target's `git log --first-parent`.

@@ -178,7 +178,7 @@ class Publisher:
         if order.mode == "pullRequest":
             return await self._propose(mirror, order, await join(mirror.git, commits, message))
         base = order.base or mirror.base
-        landed = await landing.merge_into_target(mirror, commits, message, base, order.passed)
+        landed = await landing.merge_into_target(mirror, commits, message, base, order.passed, self._repo)
         return Published(id=order.id, commit=landed, message=f"merged into {mirror.branch} as {landed[:12]}")
 
     async def _propose(self, mirror: Mirror, order: Publish, commit: str) -> Published:

@@ -102,8 +102,8 @@ async def _run(
 ) -> CheckFailure | None:
     upstream = attempt.job.upstream if attempt.job.seat else Exactly(None)
     try:
-        async with place.checking(visitor(attempt, upstream)) as tree:
-            for key, (position, check) in checks.items():
+        async with place.checking(visitor(attempt, upstream)) as checked:
+            for position, check in checks.values():
                 if not attempt.job.seat:
                     attempt.note(Reason.RUNNING, "running the check")
                 command, code, output = await _execute(attempt, place, check)
@@ -111,14 +111,14 @@ async def _run(
                 attempt.run.log(log, f"\nThe check {ending}.\n{output}\n")
                 if code:
                     return CheckFailure(position, command, ending, output)
-                if tree:
-                    append_log(attempt.run.folder.passed, tree, key)
     except TaskFailure as failure:
         if failure.reason != Reason.SETUP_FAILED or not attempt.run.flow.setup:
             raise
         # The work has changed what `setup` reads, so an agent can mend this as it would a failed check.
         command = attempt.run.mask(attempt.run.flow.setup.run)
         return CheckFailure(next(iter(checks.values()))[0], command, "could not be set up", failure.message)
+    for key in checks if checked.tree else ():
+        append_log(attempt.run.folder.passed, str(checked.tree), key)
     return None
 
 

@@ -1,9 +1,8 @@
 """A folder whose tracked files are exactly one commit, with only `setup` and scripts' leftovers on top."""
 
 import asyncio
-import contextlib
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,6 +43,7 @@ class GitFolder:
         self.contents = Contents()
         self.clean = False  # it is known to hold nothing of a task's that is not in `head`
         self._store, self._inputs = store, inputs
+        self._before_check: set[str] = set()
         self._from_checks: set[str] = set()  # the ignored files that checks have left
         self._file, self._attic = StateFile(directory / "contents.jsonl"), directory / "attic"
         if saved := self._file.load():
@@ -91,6 +91,8 @@ class GitFolder:
             previous = None
         if await self._submodules_differ(previous, commit, searching):
             await self._store.sync_submodules(self.path, commit)
+            if self._store.has_submodules:  # what `setup` built in them is gone
+                contents.setup.commit, contents.setup.submodules = None, []
         contents.head = commit
         if contents.setup.edits:
             contents.setup.note_edits(self.path, await self.checkout.changes())
@@ -101,36 +103,38 @@ class GitFolder:
         self.clean = True
         self.save()
 
-    async def drop_changes(self, upstream: Inputs) -> None:
-        """Undo whatever has been done since the last commit, as by a check."""
+    async def drop_changes(self, upstream: Inputs) -> list[Changed]:
+        """Undo whatever has been done since the last commit, and say what that was."""
         assert self.head
         await self.checkout.reset_index(self.head)
-        if (
-            any(not self.is_foreign(it.path) for it in await self.checkout.changes())
-            or await self._dirty_submodules()
-        ):
+        changes = [it for it in await self.checkout.changes() if not self.is_foreign(it.path)]
+        if changes or await self._dirty_submodules():
             self.clean = False
             self.contents.leftovers.forget_changed(self.path)
             await self.check_out(self.head, upstream)
+        return changes
 
-    @contextlib.asynccontextmanager
-    async def being_checked(self, upstream: Inputs, *, thorough: bool) -> AsyncIterator[bool]:
-        """Says whether a check here speaks for the commit alone, and afterwards undoes what the check did.
+    async def begin_check(self, *, thorough: bool) -> bool:
+        """Says whether the folder has only the commit, what `setup` made, and caches.
 
-        Ignored files that the check makes stay for the next one, unless `thorough`.
+        Ignored files that earlier checks have made stay, unless `thorough`.
         """
-        contents, before = self.contents, await self.checkout.untracked()
-        extras = before.difference(contents.setup.untracked, self._from_checks)
-        try:
-            yield not (contents.leftovers.applied or contents.setup.was_altered(self.path)) and all(
-                map(_CACHES.search, extras)
-            )
-        finally:
-            await self.drop_changes(upstream)
-            made = await self.checkout.untracked() - before
-            self._from_checks |= made
-            for path in made if thorough else ():
-                files.remove(self.path, path)
+        contents, self._before_check = self.contents, await self.checkout.untracked()
+        extras = self._before_check.difference(contents.setup.untracked)
+        for path in extras if thorough else ():
+            files.remove(self.path, path)
+        unusual = (path for path in extras - self._from_checks if not _CACHES.search(path))
+        return not (
+            contents.leftovers.applied
+            or contents.setup.was_altered(self.path)
+            or (any(unusual) and not thorough)
+        )
+
+    async def end_check(self, upstream: Inputs) -> bool:
+        """Undo what the check did. Says whether the tracked files were still the commit's."""
+        dropped = await self.drop_changes(upstream)
+        self._from_checks |= await self.checkout.untracked() - self._before_check
+        return all(change.added for change in dropped)
 
     def reset_repository(self) -> None:
         assert self.head
@@ -169,6 +173,10 @@ class GitFolder:
         """Record what the scripts that commit nothing have left so far. `running` may yet leave more."""
         if scripts := self.contents.scripts:
             await self.note_leftovers(scripts)
+            # What they built in a submodule is no later task's doing, any more than what `setup` built.
+            self.contents.setup.submodules = await self._store.submodule_problems(
+                self.path, self.checkout.git
+            )
             self.contents.scripts = list(running)
             self.save()
 
@@ -216,9 +224,9 @@ class GitFolder:
 
     async def _submodules_differ(self, previous: str | None, commit: str, searching: bool) -> bool:
         """They are left alone if they can be, since `setup` may have built something in them."""
-        if previous is None or (searching and not self.contents.setup.submodules):
+        if previous is None:
             return True
-        if not (self.path / ".gitmodules").exists():
+        if not self._store.has_submodules:
             return False
         moved = "160000 " in await self._store.git("diff-tree", "-r", previous, commit)
         return moved or (searching and await self._dirty_submodules())

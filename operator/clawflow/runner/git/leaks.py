@@ -63,6 +63,7 @@ class Guard:
             return None
         only = [f":(literal){path}" for path in changed] if len(changed) <= _NAMED_FILES else []
         found = await _search(git, set(self._names), "--cached", "--", *only)
+        found |= {(path, line) for path in changed for line in self._names if line in path}
         if lfs.has_content(git.directory):
             staged, names = await lfs.pointers_in(git, await git("write-tree")), set(changed)
             found |= await self._search_lfs(git, [pointer for pointer in staged if pointer.path in names])

@@ -37,7 +37,7 @@ class Store:
         self.branch = repository.last.branch  # the target
         self._publisher, self._repository, self._repo = publisher, repository, repo
         self._complete = (self.git.directory / _COMPLETE).exists()
-        self._has_submodules = False
+        self.has_submodules = False
         self._sparse = (
             {"core.sparseCheckout": "true", "core.sparseCheckoutCone": "true"} if repo.sparse else {}
         )
@@ -89,12 +89,12 @@ class Store:
 
     async def sync_submodules(self, path: Path, commit: str) -> None:
         """Make every submodule's folder in the workspace exactly what `commit` records."""
-        if self._has_submodules:
+        if self.has_submodules:
             await self._submodules(path).sync(commit)
 
     async def submodule_problems(self, path: Path, git: Git) -> list[str]:
         """A sentence for each submodule with work that no commit could keep. `git` is from `git_in`."""
-        return await self._submodules(path).problems(await git("write-tree")) if self._has_submodules else []
+        return await self._submodules(path).problems(await git("write-tree")) if self.has_submodules else []
 
     async def push(self, branches: dict[str, str], known: list[str]) -> None:
         """Set the Run's branches on the remote, which has the commits `known`. Raises PublisherError, GitError."""
@@ -112,7 +112,7 @@ class Store:
         if complete:
             commits = {record.base, repository.last.commit or record.base}
             contents = [await repository.trees.contents(commit) for commit in commits]
-            store._has_submodules = repository.has_children() or any(it.submodules for it in contents)
+            store.has_submodules = repository.has_children() or any(it.submodules for it in contents)
             if any(it.uses_lfs for it in contents):
                 await lfs.require_program()
         return store
@@ -120,7 +120,7 @@ class Store:
     async def _fetch_contents(self, commit: str) -> None:
         if not self._complete:
             return
-        self._has_submodules |= bool((await self._repository.trees.contents(commit)).submodules)
+        self.has_submodules |= bool((await self._repository.trees.contents(commit)).submodules)
         await self._repository.fetch_lfs(commit, self._repo.sparse)
         if self._repo.submodules:
             await self._repository.fetch_submodules(commit, self._repo.sparse)

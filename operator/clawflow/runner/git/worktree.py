@@ -77,6 +77,13 @@ class Tenancy:
     rewound: bool = False  # work has been taken out, and the agent has not been told
 
 
+@dataclass
+class Checked:
+    tree: str | None = (
+        None  # set after the check, unless its outcome may rest on files that are not in the tree
+    )
+
+
 class Folder:
     """A place to work in a Run that has no repository. Nothing is merged or committed."""
 
@@ -118,12 +125,9 @@ class Folder:
         return None
 
     @contextlib.asynccontextmanager
-    async def checking(self, visitor: Visitor) -> AsyncIterator[str | None]:
-        """Set up for the last commit, and afterwards undo what the check did.
-
-        Gives the tree that it checks, unless a pass might rest on files that are not in that tree.
-        """
-        yield None
+    async def checking(self, visitor: Visitor) -> AsyncIterator[Checked]:
+        """Set up for the last commit, and afterwards undo what the check did."""
+        yield Checked()
 
     def finish(self) -> None:
         """The last commit has passed the task's own gates."""
@@ -216,31 +220,23 @@ class Worktree(Folder):
         return None if head == self._shared.store.base else head
 
     @contextlib.asynccontextmanager
-    async def checking(self, visitor: Visitor) -> AsyncIterator[str | None]:
-        claim, folder = self.claim, self.folder
+    async def checking(self, visitor: Visitor) -> AsyncIterator[Checked]:
+        claim, folder, checked, is_faithful = self.claim, self.folder, Checked(), False
         assert claim
         claim.checking = True
         self.save()
         try:
             async with self._alone():
+                # The folder in which the result is checked keeps nothing from one tree to the next.
                 await self._set_up(visitor)
-            # The folder in which the result is checked keeps nothing from one tree to the next.
-            with as_task_failure():
-                async with folder.being_checked(visitor.upstream, thorough=not claim.keep) as is_faithful:
-                    yield await self.tree() if is_faithful else None
-        except TaskFailure:
-            async with self._alone():
-                await folder.drop_changes(visitor.upstream)
-            claim.checking = False
-            raise
-        else:
-            claim.checking = False
+                is_faithful = await folder.begin_check(thorough=not claim.keep)
+            yield checked
         finally:
+            async with self._alone():
+                if await folder.end_check(visitor.upstream) and is_faithful:
+                    checked.tree = await self._git("rev-parse", f"{folder.head}^{{tree}}")
+            claim.checking = False
             self.save()
-
-    async def tree(self) -> str:
-        with as_task_failure():
-            return await self._git("rev-parse", f"{self.folder.head}^{{tree}}")
 
     def finish(self) -> None:
         claim, tenancy, head = self.claim, self.tenancy, self.folder.head

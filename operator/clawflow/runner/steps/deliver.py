@@ -6,6 +6,7 @@ from functools import partial
 from clawflow.api.reasons import Reason
 from clawflow.api.status import AgentWork, Delivery
 from clawflow.planner.jobs import DeliverTask, Fault, Inputs
+from clawflow.publisher.cleanup import squashed
 from clawflow.publisher.exchange import RESULT
 from clawflow.publisher.merging import Conflict, independent
 from clawflow.runner.attempt import Attempt, Result
@@ -16,6 +17,7 @@ from clawflow.runner.git.worktree import Shared
 
 # Less than the step's timeout, so that a failure names the remote's trouble.
 PUSH_SECONDS = 240.0
+_SEARCHED = 50  # files, and commits of the target, in the search for a squashed pull request
 
 CheckResult = Callable[[str, str], Awaitable[Fault | None]]  # takes the commit and its tree
 
@@ -32,15 +34,23 @@ async def deliver(
     assert shared
     delivery = Delivery(state="Failed", base=shared.store.base, target=shared.store.branch)
     with as_task_failure():
+        squash = None
         try:
-            commit, tree = await _joined(shared, inputs)
+            commit = await _joined(shared, inputs)
+            if task.proposed not in (None, commit) and (squash := await _squash_of(shared, task.proposed)):
+                commit = await shared.joiner.join([squash, commit])
         except Conflict as conflict:
-            message = f"the tasks' commits conflict in {conflict}. They are kept under {workspace.prefix}"
-            return _result(delivery, None, Fault(Reason.MERGE_CONFLICT, message))
-        landed = await shared.joiner.join(task.landed)
-        stat = (await shared.store.git("diff", "--no-textconv", "--shortstat", landed, commit)).strip()
-        delivery.state, fault = "Pushed" if stat else "NoChanges", None
-        if stat and check:
+            whose = (
+                f"the result conflicts with {delivery.target}" if squash else "the tasks' commits conflict"
+            )
+            message = f"{whose} in {conflict}. They are kept under {workspace.prefix}"
+            return _result(delivery, None, Fault(Reason.MERGE_CONFLICT, message, target=squash))
+        git, landed = shared.store.git, squash or await shared.joiner.join(task.landed)
+        tree = await git("rev-parse", f"{commit}^{{tree}}")
+        stat = (await git("diff", "--no-textconv", "--shortstat", landed, commit)).strip()
+        # A pull request must also learn that feedback has undone all of its changes.
+        delivery.state, fault = "Pushed" if stat or task.proposed else "NoChanges", None
+        if check and delivery.state == "Pushed":
             fault = await check(commit, tree)
             delivery.check = "Failed" if fault else "Passed"
         if (fault and task.proposed) or not (stat or shared.pusher.wanted(RESULT)):
@@ -58,21 +68,35 @@ def _result(delivery: Delivery, tree: str | None, fault: Fault | None) -> Result
     return Result(output | {"tree": tree, "fault": fault and fault._asdict()}, commit=delivery.commit)
 
 
-async def _joined(shared: Shared, inputs: Inputs) -> tuple[str, str]:
-    """The result's commit and tree. Joining the same work again gives the commit that was pushed before."""
+async def _joined(shared: Shared, inputs: Inputs) -> str:
+    """Joining the same work again gives the commit that was pushed before."""
     git, earlier = shared.store.git, shared.pusher.wanted(RESULT)
     commit = await shared.joiner.join(inputs.commits(), inputs.undo())
-    tree, *earlier_tree = (
-        await git("rev-parse", *(f"{it}^{{tree}}" for it in (commit, earlier) if it))
-    ).split()
-    if (
-        earlier
-        and earlier != commit
-        and earlier_tree == [tree]
-        and await _only_joins(shared, earlier, inputs.commits())
-    ):
-        return earlier, tree
-    return commit, tree
+    if earlier in (None, commit) or await git("diff-tree", "--name-only", str(earlier), commit):
+        return commit
+    return earlier if earlier and await _only_joins(shared, earlier, inputs.commits()) else commit
+
+
+async def _squash_of(shared: Shared, proposed: str | None) -> str | None:
+    """If the forge has squashed or rebased `proposed` into the target: the target, with that as a second parent.
+
+    Without this link, the next pull request could not undo anything that the first one did.
+    """
+    git, tip = shared.store.git, await shared.store.refresh()
+    if not (tip and proposed) or await git.is_ancestor(proposed, tip):
+        return None
+    changed = await git.paths("diff", "-z", "--name-only", "--no-renames", f"{tip}...{proposed}")
+    paths = (f":(literal){path}" for path in changed[:_SEARCHED])
+    # Later commits may have changed the same lines again, so each one that touches those files is tried.
+    later = await git(
+        "rev-list", "--first-parent", f"--max-count={_SEARCHED}", tip, f"^{proposed}", "--", *paths
+    )
+    for commit in later.split():
+        if await squashed(git, proposed, commit):
+            return await git.commit_tree(
+                f"{tip}^{{tree}}", [tip, proposed], "Build on the merged pull request"
+            )
+    return None
 
 
 async def _only_joins(shared: Shared, commit: str, parts: Sequence[str]) -> bool:
