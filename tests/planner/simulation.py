@@ -132,7 +132,7 @@ class Simulation:
             return events.Finished(self.now, job.path, value, changes={task.var: value})
         if task.type == "deliver":
             self.delivered = list(job.upstream.commits())
-            joined = {"branch": "clawflow/r/result", "commit": self.delivered[-1:] and self.delivered[-1]}
+            joined = {"branch": "clawflow/r/result", "commit": "+".join(self.delivered)}
             output = (
                 {"state": "Pushed", "diffStat": "1 file changed", "target": "main", **joined}
                 if self.delivered

@@ -150,7 +150,7 @@ class Block:
         self.failed, self.stopped = [], False
         if self.fate == "dropped":
             self.fate = "open"
-            self.stage.ledger.lineage.dropped.discard(self.prefix)
+            self.stage.ledger.lineage.dropped.difference_update(self._script_paths())
         for node in [node for node in self.nodes.values() if node.phase in ("Failed", "Cancelled")]:
             if not node.passed:
                 self.scope.ended.pop(node.task.id, None)
@@ -215,7 +215,12 @@ class Block:
     def drop(self) -> None:
         if self.fate == "open":
             self.fate = "dropped"
-            self.stage.ledger.lineage.dropped.add(self.prefix)
+            self.stage.ledger.lineage.dropped.update(self._script_paths())
+
+    def _script_paths(self) -> list[str]:
+        """The prefix of its own scripts, and the paths under which they ran before a revision."""
+        earlier = (work.script for trace in self.earlier.values() for work in trace.work())
+        return [self.prefix, *filter(None, earlier)]
 
     def carry(self) -> None:
         for block in self.enclosing():

@@ -186,6 +186,7 @@ class Course:
         self.failure = self.finished_at = self.unpushed = None
         self.failed_tasks, self.takes_feedback = (), False
         if decision.action == "feedback":
+            self._failed_in.abandon()
             return self.feedback(decision)
         self.result.failures = 0
         return self._failed_in.retried(set(chosen) if decision.action == "skip" else ())

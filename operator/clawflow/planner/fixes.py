@@ -44,6 +44,8 @@ class FixNode(WorkNode):
         """What it contributed, unless it left the result as it was."""
         if self.phase != "Succeeded" or (self.changed is False and not self.assignment.fault):
             return None
+        if self._is_private and not self.gates():  # it has no task of its own whose report could change
+            return None
         return Fix(self.after[0], self.assignment.revises)
 
     def gates(self) -> Sequence[Gate]:

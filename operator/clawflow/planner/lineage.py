@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from clawflow.api.tasks import AgentTask
+from clawflow.api.tasks import AgentTask, ScriptTask
 from clawflow.planner.jobs import Check, Undo
 from clawflow.planner.scope import Scope
 
@@ -29,6 +29,13 @@ class Gate:
 
 
 @dataclass(eq=False, slots=True)
+class ScriptInstance:
+    """One instance of a script. It is the same object each time that the script runs again after a fix."""
+
+    task: ScriptTask
+
+
+@dataclass(eq=False, slots=True)
 class Work:
     """What one task contributed. Without a commit it adds no file, and stands for the work below it."""
 
@@ -41,6 +48,7 @@ class Work:
     gate: Gate | None = None  # of an agent task
     decisive: bool = False  # its check, or its lack of one, replaces the checks upstream
     script: str | None = None  # the path of a script
+    instance: ScriptInstance | None = None  # of a script
     start: str | None = None  # the commit that a script began from
     undoes: "Work | None" = None  # this takes a script's commit back out
     heads: tuple["Work", ...] = field(init=False)  # the newest work with a commit, at or below this
@@ -108,9 +116,21 @@ def undo_of(works: Iterable[Work]) -> tuple[Undo, ...]:
 
 
 def last_on_each_line(works: Collection[Work]) -> list[Work]:
-    """Those that are upstream of none of the others."""
-    earlier = upstream_of(union(work.upstream for work in works))
-    return in_order(work for work in works if work not in earlier)
+    """The work of those agent tasks that are upstream of none of the others.
+
+    A task has more work each time that the Flow is gone through again, so it is the tasks that are compared.
+    """
+    gates = {work.gate for work in works}
+    given = (
+        it
+        for work in upstream_of(works)
+        if work.gate in gates
+        for it in work.upstream
+        if it.gate is not work.gate
+    )
+    earlier = {work.gate for work in upstream_of(given)}
+    # If a loop's items have changed places, each round has been upstream of another.
+    return in_order(work for work in works if work.gate not in earlier) or in_order(works)[-1:]
 
 
 def final_gates(works: Iterable[Work]) -> list[Gate]:
@@ -119,7 +139,7 @@ def final_gates(works: Iterable[Work]) -> list[Gate]:
     return list(dict.fromkeys(work.gate for work in last if work.gate))
 
 
-def authors_below(works: Iterable[Work]) -> dict[Work, frozenset[str]]:
+def _authors_below(works: Iterable[Work]) -> dict[Work, frozenset[str]]:
     """For all that these works contain, oldest first: the agents that wrote it, or wrote what it builds on."""
     found: dict[Work, frozenset[str]] = {}
     for work in in_order(contained(works)):
@@ -128,18 +148,31 @@ def authors_below(works: Iterable[Work]) -> dict[Work, frozenset[str]]:
     return found
 
 
-def only_by(works: Iterable[Work], agents: Collection[str]) -> Works:
-    """What is left once the other agents' work is dropped, with all that was built on it."""
-    authors = authors_below(works)
-    chosen = contained(work for work in authors if work.authored and work.agent in agents)
-    kept = {work for work, names in authors.items() if work in chosen or names.issubset(agents)}
-    return newest(
-        [
-            work
-            for work in authors
-            if work in kept and (not work.undoes or work.undoes in kept or work in chosen)
-        ]
-    )
+def script_commits(works: Iterable[Work]) -> dict[Work, frozenset[str]]:
+    """Those that have not been undone, each with the agents whose work it builds on."""
+    authors = _authors_below(works)
+    undone = {work.undoes for work in authors}
+    return {
+        work: agents
+        for work, agents in authors.items()
+        # Without `start` it is from journal format 1, where a script's commit could hold anyone's work.
+        if work.script and work.authored and work.start and not work.agent and work not in undone
+    }
+
+
+def only_by(works: Works, agents: Collection[str]) -> Works:
+    """These agents' commits, the scripts' commits that need no other agent, and all that those build on.
+
+    That is what the publisher merges. A task that changed no file stays if all that it built on does.
+    """
+    everything = in_order(contained(works))
+    scripts = (work for work, needs in script_commits(works).items() if needs.issubset(agents))
+    chosen = contained([*scripts, *(work for work in everything if work.authored and work.agent in agents)])
+    dropped: set[Work] = set()
+    for work in everything:
+        if work not in chosen and (work.authored or work.undoes or not dropped.isdisjoint(_parents(work))):
+            dropped.add(work)
+    return newest([work for work in everything if work not in dropped])
 
 
 class Lineage:
@@ -148,7 +181,7 @@ class Lineage:
     def __init__(self) -> None:
         self.count = 0
         self.commits: set[str] = set()  # every commit that a task has contributed
-        self.dropped: set[str] = set()  # the path prefixes of failed rounds and rejected branches
+        self.dropped: set[str] = set()  # the paths, or their prefixes, of failed rounds and rejected branches
         self.superseded: set[str] = set()  # the paths of scripts that have run again since
 
     def add(self, **fields: Any) -> Work:
@@ -157,4 +190,4 @@ class Lineage:
 
     def is_dropped(self, script: str) -> bool:
         prefixes = (script[: index + 1] for index, character in enumerate(script) if character == ".")
-        return script in self.superseded or not self.dropped.isdisjoint(prefixes)
+        return script in self.superseded or not self.dropped.isdisjoint([script, *prefixes])

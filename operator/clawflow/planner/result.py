@@ -12,11 +12,12 @@ from clawflow.planner.ledger import Ledger
 from clawflow.planner.lineage import (
     Work,
     Works,
-    authors_below,
     commits_of,
     contained,
     final_gates,
+    newest,
     only_by,
+    script_commits,
     union,
 )
 from clawflow.planner.revision import Fix
@@ -48,8 +49,8 @@ class RunResult:
 
     @property
     def landing(self) -> Works:
-        """The work that a merge would land."""
-        return only_by(self.work, self.chosen) if self.chosen else self.work
+        """The work that the target has after a merge. Leaving an agent out cannot refuse what has landed before."""
+        return newest(union([only_by(self.work, self.chosen), self.landed])) if self.chosen else self.work
 
     def checks(self, works: Works, scope: Scope) -> list[Check]:
         if command := self._flow.check:
@@ -65,10 +66,8 @@ class RunResult:
     def scripts(self) -> list[ScriptWork]:
         """The scripts' commits, by whose work they build on. A merge of some agents takes those that it can."""
         groups: dict[frozenset[str], list[Work]] = {}
-        for work, agents in authors_below(self.work).items():
-            # Without `start` it is from journal format 1, where a script's commit could hold anyone's work.
-            if work.script and work.authored and work.start and not work.agent:
-                groups.setdefault(agents, []).append(work)
+        for work, agents in script_commits(self.work).items():
+            groups.setdefault(agents, []).append(work)
         return [
             ScriptWork(commits=list(commits_of(works)), needs=sorted(agents))
             for agents, works in groups.items()

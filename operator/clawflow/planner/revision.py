@@ -13,7 +13,17 @@ from clawflow.api.flow import FlowSpec
 from clawflow.api.references import ancestry
 from clawflow.api.status import TaskPhase
 from clawflow.api.tasks import AgentTask, ApprovalTask, BaseTask, ScriptTask, walk
-from clawflow.planner.lineage import Gate, Lineage, Work, Works, contained, in_order, newest, union
+from clawflow.planner.lineage import (
+    Gate,
+    Lineage,
+    ScriptInstance,
+    Work,
+    Works,
+    contained,
+    in_order,
+    newest,
+    union,
+)
 
 # The types that only judge or derive, and so run again when their input has changed.
 _RERUN_TYPES = frozenset({"script", "approval", "llm", "code", "set"})
@@ -33,13 +43,18 @@ class Trace:
     added: Works = ()  # the work that it handed on, beyond what it was given
     values: dict[str, Any] = field(default_factory=dict)  # of its expressions and templates
     blocks: dict[str, "Traces"] = field(default_factory=dict)  # of its branch, or of each round
+    script: ScriptInstance | None = None
 
-    def agent_work(self) -> Iterator[Work]:
+    def work(self) -> Iterator[Work]:
+        """Of the task itself, or else of each task under it."""
         if not self.blocks:
-            yield from (work for work in self.added if work.gate)
+            yield from self.added
         for traces in self.blocks.values():
             for trace in traces.values():
-                yield from trace.agent_work()
+                yield from trace.work()
+
+    def agent_work(self) -> Iterator[Work]:
+        return (work for work in self.work() if work.gate)
 
 
 Traces = dict[str, Trace]  # by task id
@@ -55,7 +70,7 @@ class Revision:
     def __init__(
         self, flow: FlowSpec, lineage: Lineage, result: Works, published: Works, fixes: Sequence[Fix]
     ) -> None:
-        """`result` is the work before the fixes, and `published` is the part of it that others may have."""
+        """`result` is the work before the fixes, and `published` is the part of it that others have, or may have."""
         self._lineage = lineage
         self._kept = contained(result)
         self._first_new = max((work.number for work in self._kept), default=0) + 1
@@ -67,11 +82,19 @@ class Revision:
         # A fix that revises no task, as in a Flow of scripts alone, comes before all of them.
         self.base = tuple(fix.work for fix in fixes if not fix.revises)
         self._lasting = union([published, self._latest.values(), (fix.work for fix in fixes)])
-        self._built_on = contained(self._lasting)
-        undone = {work.undoes for work in self._kept}
-        self._scripts = {work for work in self._kept if work.script and work.authored and work not in undone}
+        self._undone = {work.undoes for work in self._kept}
+        commits = in_order(work for work in self._kept if work.script and work.authored)
+        self._scripts = set(commits) - self._undone  # the commits that this pass has not let stand
+        self._commits: dict[ScriptInstance | None, list[Work]] = {}
+        for work in commits:
+            self._commits.setdefault(work.instance, []).append(work)
         self._never_merged = {agent.name for agent in flow.agents if agent.merge == "never"}
         self._may_deploy = set(_may_deploy(flow))
+        self._frozen = {id(it) for task in walk(flow.body) if task.rerun is False for it in walk([task])}
+        self._may_stand = {
+            work for work in self._kept if work.instance and self._may_skip(work.instance.task)
+        }
+        self._built_on = contained([*self._lasting, *self._may_stand])
 
     def is_stale(self, seen: Iterable[Work]) -> bool:
         """Whether a task that is given this work sees anything that it did not see the last time."""
@@ -85,6 +108,10 @@ class Revision:
 
     def needs_consent(self, task: BaseTask) -> bool:
         return task.rerun is None and id(task) in self._may_deploy
+
+    def _may_skip(self, script: ScriptTask) -> bool:
+        """Whether its earlier work may stand although a fix has reached it, and with it all that it built on."""
+        return id(script) in self._frozen or self.needs_consent(script)
 
     def keep(self, added: Iterable[Work], upstream: Works = ()) -> Works:
         """The present form of work that a task handed on the last time: with its fixes, or gone if dropped.
@@ -110,16 +137,24 @@ class Revision:
                 kept.append(latest)
         return tuple(kept)
 
-    def replace(self, earlier: Works, seen: Works) -> Works:
-        """What takes a script's `earlier` commit out of the files that it is about to run on again.
+    def commits_by(self, script: ScriptInstance) -> Works:
+        """Those that the result has. After a merge of some agents, it can be an older one that they built on."""
+        return tuple(work for work in self._commits.get(script, ()) if work not in self._undone)
+
+    def replace(self, script: ScriptInstance, earlier: Works, seen: Works) -> Works:
+        """What takes a script's earlier commit out of the files that it is about to run on again.
 
         A commit that nothing builds on needs nothing: it is left out of the new result.
         """
         self._lineage.superseded.update(work.script for work in earlier if work.script)
-        if not (own := self._scripts & self._built_on & set(earlier)):
+        if not (own := self._built_on.intersection(self._commits.get(script, ()))):
             return ()
+        # One that the result is rid of can still come with a fix, since that starts from its agent's own work.
+        given = contained(seen)
+        own -= self._undone - given
         # A repair builds on every script's commit, so those of later scripts must come out too.
-        later = (work for work in self._scripts & contained(seen) if not own.isdisjoint(contained([work])))
+        certain = (self._scripts & given) - self._may_stand
+        later = (work for work in certain if not own.isdisjoint(contained([work])))
         return self._undo({*own, *later})
 
     def result(self, work: Works) -> Works:

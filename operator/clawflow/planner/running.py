@@ -76,12 +76,19 @@ class Rerun(_FlowTasks):
     def __init__(self, course: "Course", prefix: str) -> None:
         super().__init__(course)
         result = course.result
-        self._revision = Revision(self.flow, self.ledger.lineage, result.work, result.published, result.fixes)
+        result.forget_own_work()
+        lineage, published = self.ledger.lineage, union([result.published, result.landed])
+        self._revision = Revision(self.flow, lineage, result.work, published, result.fixes)
+        self._dropped_before = set(lineage.dropped)
         self.ledger.instances = 0  # the limit is for one pass over the tasks
         self.block = self.make_block(
             prefix=prefix, base=self._revision.base, revision=self._revision, earlier=course.current.traces
         )
         course.blocks.append(self.block)
+
+    def abandon(self) -> None:
+        """Only the fixes go on to the next round, so what this pass's scripts left is dropped."""
+        self.ledger.lineage.dropped = {*self._dropped_before, self.block.prefix}
 
     def over(self) -> State:
         course = self.course

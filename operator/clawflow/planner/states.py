@@ -48,6 +48,9 @@ class State:
         """The state with which a Run that failed in this one goes on. `skip` holds the paths of tasks."""
         return type(self)(self.course)
 
+    def abandon(self) -> None:
+        """The Run failed in this state, and goes on with feedback instead."""
+
 
 class TasksState(State):
     """Runs a list of tasks, with the Flow's whole `timeout` before it."""

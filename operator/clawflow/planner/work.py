@@ -11,7 +11,16 @@ from clawflow.api.wire import Decided
 from clawflow.planner.approvals import ask_approval
 from clawflow.planner.events import Finished
 from clawflow.planner.jobs import Failure, Job, Prepare, Report, Review, Seat, SetAsideTask, Undo
-from clawflow.planner.lineage import Gate, Work, Works, commits_of, undo_of, upstream_of
+from clawflow.planner.lineage import (
+    Gate,
+    ScriptInstance,
+    Work,
+    Works,
+    commits_of,
+    undo_of,
+    union,
+    upstream_of,
+)
 from clawflow.planner.node import TaskNode
 from clawflow.planner.scope import Answer, text_of
 from clawflow.planner.stage import Ticket
@@ -44,6 +53,9 @@ class WorkNode(TaskNode[BaseTask]):
         self.agent = agent if isinstance(task, TurnTask) else None
         self.changed: bool | None = None  # whether it changed files; None if its runner did not say
         self._gate = Gate(task, block.scope, agent) if isinstance(task, AgentTask) and agent else None
+        self._script = ScriptInstance(task) if isinstance(task, ScriptTask) else None
+        if self.trace:
+            self._script = self.trace.script = self.earlier.script if self.earlier else self._script
         self._also: Works = ()  # what its present job builds on, besides its upstream
         self._earlier_work: Works = ()  # in a revision: its own work of the last time, or what undoes that
         self._draft: Works = ()  # its commit that a person has not approved
@@ -83,9 +95,10 @@ class WorkNode(TaskNode[BaseTask]):
             if revision and self.earlier and not self._earlier_work and not self._merge_only:
                 added = self.earlier.added
                 self._take_over_gate(added)
-                self._earlier_work = (
-                    revision.keep(added) if self._gate else revision.replace(added, self.before)
-                )
+                if self._script:
+                    self._earlier_work = revision.replace(self._script, added, self.before)
+                elif self._gate:
+                    self._earlier_work = revision.keep(added)
             self._queue()
 
     def _consent(self, decided: Decided) -> None:
@@ -101,6 +114,9 @@ class WorkNode(TaskNode[BaseTask]):
     def keep(self) -> None:
         """An agent's work that stays is merged with what changed upstream. Only a conflict takes a turn."""
         revision, earlier = self.block.revision, self.earlier
+        if revision and earlier and self._script:
+            self.end_as_before(revision.keep(union([earlier.added, revision.commits_by(self._script)])))
+            return
         if not (revision and earlier and self._gate and self.stale):
             super().keep()
             return
@@ -239,11 +255,12 @@ class WorkNode(TaskNode[BaseTask]):
             gate=self._gate,
             decisive=bool(self._gate) and decisive and not private,
             script=None if self._gate else self.path,
+            instance=self._script,
             start=self._start,
         )
         if self.commit and not private:
             lineage.commits.add(self.commit)
-        if self.seat and self.commit:
+        if self.seat and self.commit and changed:
             own = lineage.add(commit=self.commit, also=(*self.before, *self._also)) if private else work
             self.block.settle(self.seat, own)
         self.succeed(self.output, (work,))
@@ -252,9 +269,11 @@ class WorkNode(TaskNode[BaseTask]):
         """A script that has run hands on its uncommitted files, even if it failed."""
         if self._gate:
             return self._earlier_work if self._merge_only else (*self.before, *self._earlier_work)
-        if not (isinstance(self.task, ScriptTask) and self.started_at and self.ledger.flow.repo):
+        if not (self._script and self.started_at and self.ledger.flow.repo):
             return self.before
-        self._leftovers = self._leftovers or self.ledger.lineage.add(upstream=self.before, script=self.path)
+        self._leftovers = self._leftovers or self.ledger.lineage.add(
+            upstream=self.before, script=self.path, instance=self._script
+        )
         return (self._leftovers,)
 
     def approvers(self) -> list[list[str]]:
