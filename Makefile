@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-agents test-cluster chaos bench lint generate lock
+.PHONY: demo test test-agents test-cluster chaos landing bench lint generate lock
 
 demo: $(READY)
 	$(BIN)/clawflow demo $(ARGS)
@@ -19,6 +19,9 @@ test-cluster: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos.storm $(ARGS)
+
+landing: $(READY)
+	$(BIN)/python -m tests.landing $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m compileall -q operator
