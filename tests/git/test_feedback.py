@@ -163,3 +163,28 @@ def test_a_rerun_task_is_given_the_commit_of_the_revised_work(landing):
     steps = [do("work", "a", "echo old > x"), script("show", "git show {{work.commit}}:x")]
     landing.run(feedback=WINDOW, steps=steps, outputs={"shown": "{{show}}"})
     assert landing.feedback("echo new > x").outputs == {"shown": "new"}
+
+
+def test_feedback_that_does_a_failed_tasks_work_again_faces_that_tasks_gates(landing):
+    work = do(
+        "work", "a", "touch bad", check="! test -e bad", checkAttempts=1, approval=True, onError="continue"
+    )
+    landing.run(feedback=WINDOW, steps=[work, script("other", "touch other", commit="Other")])
+    assert landing.feedback("touch bad").reason == "CheckFailed"
+    assert (landing.feedback("rm -f bad; touch good").reason, landing.landed()) == (
+        "AwaitingApproval",
+        {"other"},
+    )
+
+
+@pytest.mark.parametrize("summary", [[], [do("sum-up", "b", "true")]], ids=["no task", "only looked"])
+def test_an_agent_with_no_work_of_its_own_faces_the_gates_of_the_work_that_it_changes(landing, summary):
+    work = do("work", "a", "touch good", check="! test -e bad", approval=True)
+    landing.run("ab", feedback=WINDOW, steps=[work, *summary])
+    landing.decide("approve")
+    assert landing.decide("feedback", "--agent", "b", "--comment", "DO touch bad").reason == "CheckFailed"
+    assert (
+        landing.decide("feedback", "--agent", "b", "--comment", "DO touch more").reason == "AwaitingApproval"
+    )
+    run = landing.decide("approve")
+    assert (landing.landed(), run.status["delivery"]["check"]) == ({"good", "more"}, "Passed")

@@ -106,3 +106,9 @@ def test_an_agent_is_told_to_take_a_secret_out_and_a_script_fails(flows, repo, t
     assert [run.condition(it)["reason"] for it in run.tasks] == ["Completed", *["SecretInCommit"] * 2]
     assert (len(cast.prompts("bob")), repo.files(repo.run_branch())) == (3, ["README.md", "code"])
     assert KEY.encode() not in everything_in(repo)
+
+
+def test_a_secret_in_a_scripts_commit_message_is_masked(landing, repo):
+    steps = [script("edit", "touch a", commit="Use {{env.KEY}}", envFrom=[{"secretRef": {"name": "keys"}}])]
+    landing.run([], steps=steps, extra=[secret("keys", KEY=KEY)]).succeeded()
+    assert repo.subjects()[0] == "Use ***"

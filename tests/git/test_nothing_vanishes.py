@@ -208,3 +208,22 @@ def test_a_remote_that_refuses_pushes_is_found_out_before_the_first_turn(landing
     run = landing.run(steps=[do("work", "a", "touch work")])
     assert (run.reason, landing.prompts("a")) == ("PushRejected", []) and "must be signed" in run.message
     assert landing.run(steps=[{"type": "llm", "prompt": "Look."}]).succeeded().reason == "NoChanges"
+
+
+@pytest.mark.parametrize("source", ["git stash -q; git stash pop -q", "git merge --abort; echo both > f"])
+async def test_a_resolution_counts_for_as_long_as_the_other_sides_changes_are_in_the_folder(rig, source):
+    commits = [await rig.task("a", "a", {"f": "a"}), await rig.task("b", "b", {"f": "b", "g": "b"})]
+    worktree = await rig.workspace.worktree("c")
+
+    async def resolve(files, number):
+        sh(worktree, f"echo both > f; git add f; {source}")
+
+    if "abort" in source:
+        with pytest.raises(TaskFailure, match="conflicts in f"):
+            await rig.begin("c", "join", commits, resolve)
+    else:
+        assert await rig.files(await rig.task("c", "join", {}, commits, resolve=resolve)) == [
+            "README.md",
+            "f",
+            "g",
+        ]

@@ -191,3 +191,21 @@ def test_an_edit_does_not_follow_its_file_into_a_protected_path(landing, repo):
         moved,
         True,
     )
+
+
+def test_a_retry_after_a_refused_merge_of_some_agents_leaves_the_others_out(landing, repo):
+    landing.run("ab", repo=MANUAL, tasks=[do("a", "a", "touch a"), do("b", "b", "touch b")])
+    repo.protect()
+    assert landing.decide("merge", "--agent", "a").reason == "PushRejected"
+    repo.hook("update", "true")
+    landing.decide("retry")
+    landing.decide("merge").succeeded()
+    assert (landing.landed(), landing.landed(repo.run_branch("agents/b"))) == ({"a"}, {"b"})
+
+
+def test_a_check_that_hangs_fails_the_result_and_names_the_field(landing, repo):
+    run = landing.run(
+        [], check="sleep 600", defaults={"timeout": 3}, steps=[script("edit", "touch a", commit="Edit")]
+    )
+    assert (run.reason, landing.landed(repo.run_branch())) == ("CheckFailed", {"a"})
+    assert "did not end within 3s, which `defaults.timeout` can raise" in run.message

@@ -141,7 +141,13 @@ class Course:
         result = self.result
         result.failures = 0
         tasks = feedback_tasks(
-            self.flow, decision.agents, result.delivery, result.work, result.fixes, decision.comment
+            self.flow,
+            decision.agents,
+            result.delivery,
+            result.work,
+            self.ledger.tried.values(),
+            result.fixes,
+            decision.comment,
         )
         return Fixing(self, tasks, f"feedback[{self.ledger.count('(feedback round)')}].", decision.comment)
 

@@ -32,6 +32,8 @@ class _Delivering(State):
     """After a failure in any of these states, a `retry` joins the result again."""
 
     def failed(self, failure: Failure) -> State:
+        if self.course.result.chosen:  # a `retry` must not bring back the work that was refused
+            self.course.result.drop_unchosen()
         self.course.result.become("Failed")
         self.course.fail(failure, self)
         return self.course.wind_up()
@@ -103,7 +105,11 @@ class Review(WaitingState):
         delivery, agents = result.delivery, [agent.name for agent in self.flow.agents]
         assert delivery
         totals = (delivery.diff_stat or "").strip().rpartition("\n")[2].strip()
-        remark = "; it has no check" if delivery.check == "None" else "; repaired" * bool(result.failures)
+        remark = (
+            "; it has no check"
+            if delivery.check == "None"
+            else "; an agent has repaired a failed check or a conflict" * bool(result.failures)
+        )
         message = f"review {delivery.branch} ({totals}{remark}){self.course.losses}"
         actions = ["merge", "dismiss", *(["feedback"] if agents else [])]
         wait = {"actions": actions, "message": message, "commit": delivery.commit, "agents": agents}

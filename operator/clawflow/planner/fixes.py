@@ -1,6 +1,6 @@
 """The tasks in which agents act on feedback, or repair a result that failed its check or has a conflict."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clawflow.api.flow import FlowSpec
@@ -23,6 +23,7 @@ _INHERITED = ("env", "env_from", "thinking", "timeout")
 class Assignment(NamedTuple):
     base: Works  # what the agent starts from
     revises: tuple[Gate, ...]  # the tasks whose work it changes
+    judges: tuple[Gate, ...]  # the tasks whose `review` and `approval` it must pass
     checks: tuple[Check, ...]
     whole: str | None = None  # the commit of the whole result, if `base` may be only a part of it
     fault: Fault | None = None  # of a repair
@@ -49,18 +50,19 @@ class FixNode(WorkNode):
         return Fix(self.after[0], self.assignment.revises)
 
     def gates(self) -> Sequence[Gate]:
-        # The rounds of a loop are one task, whose reviewer and approvers judge the fix once.
-        own = (gate for gate in self.assignment.revises if gate.agent == self.agent)
-        return list({id(gate.task): gate for gate in own}.values())
+        return self.assignment.judges
 
     def approvals(self) -> list[Gate]:
         return super().approvals() if self.changed else []
+
+    def note_tried(self) -> None:
+        """It is none of the Flow's own tasks."""
 
     def given(self) -> Works:
         return self.assignment.base
 
     def prepare(self, job: Job) -> None:
-        assignment, gates = self.assignment, self.gates()
+        assignment, gates = self.assignment, [gate for gate in self.gates() if gate.agent == self.agent]
         job.checks, job.whole, job.fault, job.revises = (
             assignment.checks,
             assignment.whole,
@@ -83,12 +85,14 @@ def feedback_tasks(
     named: Sequence[str],
     delivery: Delivery | None,
     result: Works,
+    tried: Collection[Gate],
     pending: Sequence[Fix],
     comment: str,
 ) -> list[BaseTask]:
     """The named agents; else those whose work it is, and the leader picks if there are several.
 
-    `pending` are the fixes of an earlier round that have not passed the gates. Their agents go on from them.
+    `tried` has each agent task that has run. `pending` are the fixes of an earlier round that have not passed
+    the gates, and that their agents go on from.
     """
     able = [agent.name for agent in flow.agents if agent.merge != "never"] or [a.name for a in flow.agents]
     authors = [name for name in able if delivery and any(name == work.name for work in delivery.agents)]
@@ -109,19 +113,20 @@ def feedback_tasks(
     routed = bool(tasks)
     everything = in_order(contained(result))
     for name in agents:
-        last = _last_tasks_of(name, everything)
-        # An agent revises its own line of work. One that has none works on the whole result.
-        base = (*last, *(work for work in everything if work.authored and work.agent == name))
-        revises = tuple(dict.fromkeys(work.gate for work in last if work.gate)) or tuple(final_gates(result))
-        checks = tuple(check for gate in revises for check in gate.checks())
+        base, revises = _line_of(flow, name, result, everything)
+        # Feedback may have the agent do again what was dropped, so that task's judges have their say too.
+        done = {id(work.gate.task) for work in everything if work.gate}
+        dropped = [gate for gate in tried if gate.agent == name and id(gate.task) not in done]
+        checked = revises if any(gate.agent == name for gate in revises) else (*revises, *dropped)
+        checks = tuple(check for gate in checked for check in gate.checks())
         others = any(work.authored for work in set(everything) - contained(base))
-        whole = delivery.commit if delivery and last and others else None
-        base = (*(base if last else result), *(fix.work for fix in pending if fix.work.agent == name))
+        whole = delivery.commit if delivery and others else None
+        base = (*base, *(fix.work for fix in pending if fix.work.agent == name))
         tasks.append(
             _fix_task(
                 name,
                 f"A person reviewed the result and gave this feedback. Act on it.\n\n{_QUOTE}",
-                Assignment(base, revises, checks, whole),
+                Assignment(base, revises, _judges(flow, name, (*dropped, *revises)), checks, whole),
                 name=comment.strip()[:200],  # for its commit's subject
                 depends_on=["route"] if routed else [],
                 when=f"{name!r} in route['data']['agents']" if routed else None,
@@ -137,9 +142,9 @@ def repair_task(flow: FlowSpec, result: Works, checks: Sequence[Check], fault: F
     suspects = [checks[fault.check].agent] if fault.check is not None else []
     suspects += [work.agent for work in reversed(everything) if work.authored]
     name = next(it for it in (*suspects, *able) if it and it in able)
-    gates = [work.gate for work in _last_tasks_of(name, everything) if work.gate]
+    _, revises = _line_of(flow, name, result, everything)
     held_to = tuple(check._replace(attempts=tries) for check in checks)
-    assignment = Assignment(result, tuple(gates or final_gates(result)), held_to, fault=fault)
+    assignment = Assignment(result, revises, _judges(flow, name, revises), held_to, fault=fault)
     return _fix_task(
         name,
         "The work in this folder is about to be delivered.",
@@ -149,14 +154,31 @@ def repair_task(flow: FlowSpec, result: Works, checks: Sequence[Check], fault: F
     )
 
 
-def _last_tasks_of(agent: str, everything: Sequence[Work]) -> list[Work]:
-    """The agent's last task on each line of work. One that only looked counts if there is no other."""
+def _line_of(
+    flow: FlowSpec, agent: str, result: Works, everything: Sequence[Work]
+) -> tuple[Works, tuple[Gate, ...]]:
+    """The work that the agent's fix starts from, and the tasks that it revises.
+
+    Those are the agent's last tasks on each line of work. An agent that has only looked, or done nothing, has no
+    line. It starts from the whole result, and so revises the last task on every line.
+    """
     own = [work for work in everything if work.gate and work.gate.agent == agent]
-    return last_on_each_line([work for work in own if work.decisive] or own)
+    decisive = [work for work in own if work.decisive]
+    last = last_on_each_line(decisive or own)
+    gates = tuple(dict.fromkeys(work.gate for work in last if work.gate))
+    if decisive or (own and flow.agent(agent).merge == "never"):
+        return (*last, *(work for work in everything if work.authored and work.agent == agent)), gates
+    return result, (*final_gates(result), *gates)
+
+
+def _judges(flow: FlowSpec, agent: str, gates: Iterable[Gate]) -> tuple[Gate, ...]:
+    """The rounds of a loop are one task, whose reviewer and approvers judge the fix once."""
+    lands = flow.agent(agent).merge != "never"
+    return tuple({id(gate.task): gate for gate in gates if lands or gate.agent == agent}.values())
 
 
 def _fix_task(agent: str, prompt: str, assignment: Assignment, **fields: Any) -> FixTask:
-    if own := [gate.task for gate in assignment.revises if gate.agent == agent]:
+    if own := [gate.task for gate in assignment.judges if gate.agent == agent]:
         fields = {name: getattr(own[-1], name) for name in (*_INHERITED, "check_attempts")} | fields
     return FixTask.model_construct(
         type="agent",

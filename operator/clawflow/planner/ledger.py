@@ -9,7 +9,7 @@ from clawflow.api.references import ancestry
 from clawflow.api.status import Usage
 from clawflow.api.tasks import AgentTask, BaseTask, LlmTask, SkillTask, walk
 from clawflow.planner.jobs import Action, Seat
-from clawflow.planner.lineage import Lineage, Works
+from clawflow.planner.lineage import Gate, Lineage, Works
 
 if TYPE_CHECKING:
     from clawflow.planner.subagents import Subagent
@@ -42,6 +42,9 @@ class Ledger:
         self.output_bytes = 0
         self.lineage = Lineage()
         self.own_work: dict[Seat, Works] = {}  # what each seat has done that can no longer be dropped
+        self.tried: dict[
+            int, Gate
+        ] = {}  # the last instance to run of each agent task, by the task's identity
         # Only feedback or a repair goes back over the tasks, so other Runs need not remember them.
         self.revisable = bool(flow.agents and (flow.repo or flow.feedback))
         self.summary = _leaders_last_task(flow)

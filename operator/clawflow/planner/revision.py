@@ -126,13 +126,12 @@ class Revision:
             elif latest := self._latest.get(work.gate):
                 fixes = tuple(self._fixes.get(work.gate, ()))
                 if fixes or upstream:
-                    decisive = latest.decisive or any(fix.authored for fix in fixes)
                     latest = self._lineage.add(
                         upstream=(*upstream, latest),
                         also=fixes,
                         agent=latest.agent,
                         gate=latest.gate,
-                        decisive=decisive and latest.agent not in self._never_merged,
+                        decisive=latest.decisive,
                     )
                 kept.append(latest)
         return tuple(kept)

@@ -82,6 +82,10 @@ class WorkNode(TaskNode[BaseTask]):
     def contribution(self, commit: str | None, also: Works, **fields: Any) -> Work:
         return self.ledger.lineage.add(commit=commit, upstream=self.before, also=also, **fields)
 
+    def note_tried(self) -> None:
+        if self._gate and self.ledger.revisable:
+            self.ledger.tried[id(self.task)] = self._gate
+
     # Running
 
     def run(self) -> None:
@@ -147,7 +151,7 @@ class WorkNode(TaskNode[BaseTask]):
         return tuple(
             Review(Seat(it.agent, self.block.copy), it.prompt, it.max_rounds, gate.task, gate.scope)
             for gate in self.gates()
-            if (it := gate.task.review)
+            if (it := gate.task.review) and it.agent != self.agent  # a reviewer can be given feedback too
         )
 
     def _queue(self) -> None:
@@ -157,6 +161,7 @@ class WorkNode(TaskNode[BaseTask]):
         job.merge_only = self._merge_only and self._feedback is None
         self.prepare(job)
         self.block.seats.update(job.seats)
+        self.note_tried()
         self.set("Pending" if self.started_at is None else "Running", Reason.QUEUED)
         self.stage.want(Ticket(job, self._finished, self.fail, self))
 

@@ -39,7 +39,12 @@ async def merge_into_target(
         git = mirror.git
         if base and not (tip and await git.is_ancestor(base, tip)) and base != await empty_root(git):
             # Merging would bring back the commits that someone took out, and no reviewer saw those.
-            detail = f"{mirror.branch} was rewritten and no longer has {base[:12]}, where the Run started"
+            what = (
+                f"was rewritten and no longer has {base[:12]}, which the result builds on"
+                if tip
+                else "is gone"
+            )
+            detail = f"{mirror.branch} {what}"
             raise PublisherError("Refused", detail)
         merged = await join(git, [tip, *commits] if tip else commits, message)
         if passed is not None and merged != tip and await _tree(git, merged) not in passed:

@@ -106,10 +106,9 @@ async def _run(
             for position, check in checks.values():
                 if not attempt.job.seat:
                     attempt.note(Reason.RUNNING, "running the check")
-                command, code, output = await _execute(attempt, place, check)
-                ending = processes.describe_exit(code)
+                command, passed, ending, output = await _execute(attempt, place, check)
                 attempt.run.log(log, f"\nThe check {ending}.\n{output}\n")
-                if code:
+                if not passed:
                     return CheckFailure(position, command, ending, output)
     except TaskFailure as failure:
         if failure.reason != Reason.SETUP_FAILED or not attempt.run.flow.setup:
@@ -122,8 +121,8 @@ async def _run(
     return None
 
 
-async def _execute(attempt: Attempt[Any], place: Folder, check: Check) -> tuple[str, int, str]:
-    """The command, its exit code, and what it printed. Both texts are masked."""
+async def _execute(attempt: Attempt[Any], place: Folder, check: Check) -> tuple[str, bool, str, str]:
+    """The command, whether it passed, how it ended, and what it printed. All is masked."""
     printed, run = bytearray(), attempt.run
     scope = run.environment.scope(check.scope, check.env)
 
@@ -137,8 +136,11 @@ async def _execute(attempt: Attempt[Any], place: Folder, check: Check) -> tuple[
             async with asyncio.timeout(seconds):
                 env = run.environment.for_process(check.scope, check.env)
                 done = await processes.run(argv, env=env, cwd=place.path, keep_tail=True, on_output=collect)
+        passed, ending = not done.returncode, processes.describe_exit(done.returncode)
     except TimeoutError:
-        message = f"the check did not end within {format_duration(seconds)}; set `timeout` to allow more"
-        raise TaskFailure(Reason.TIMEOUT, message) from None
+        field = "its task's `timeout`" if check.agent else "`defaults.timeout`"
+        passed, ending = False, f"did not end within {format_duration(seconds)}, which {field} can raise"
+        if attempt.job.seat:
+            raise TaskFailure(Reason.TIMEOUT, f"the check {ending}") from None
     output = prompts.shorten(run.mask(printed.decode(errors="replace")).strip(), prompts.REPORT_LIMIT)
-    return run.mask(render_text(check.command, scope)), done.returncode, output
+    return run.mask(render_text(check.command, scope)), passed, ending, output

@@ -130,7 +130,7 @@ def sent_back(who: str, comment: str) -> str:
 
 def conflict(files: Sequence[str]) -> str:
     return join(
-        "Merging earlier tasks' work into this folder left conflicts in these files:",
+        "Merging other work into this folder left conflicts in these files:",
         shorten("\n".join(files), REPORT_LIMIT),
         "Resolve them so that both sides' intent is kept, and leave no conflict marker. Where a file has none, as when "
         "it is binary or one side deleted it, settle it with `git add` or `git rm`. Do nothing else, "

@@ -30,11 +30,21 @@ class OpenMerge:
         self._stamps = {path: files.stamp(self._checkout.path / path) for path in conflicts}
 
     async def was_aborted(self) -> bool:
+        """A stash also ends a merge, so the files have the last word."""
         if self._repository.is_merging():
             return False
-        self._store.absorb(self._checkout.path)
+        git, checkout = self._store.git, self._checkout
+        self._store.absorb(checkout.path)
         head, _ = self._repository.head()
-        return not (head and await self._store.git.is_ancestor(self._theirs, head))
+        if head and await git.is_ancestor(self._theirs, head):
+            return False
+        merged = await checkout.git("write-tree")
+        present = await checkout.snapshot([it for it in await checkout.changes() if not it.added])
+        due, changed = [
+            set(await git.paths("diff-tree", "-r", "-z", "--name-only", self._ours, it))
+            for it in (merged, present)
+        ]
+        return not changed >= due.union(self._stamps)
 
     async def unsettled(self) -> list[str]:
         """A conflict with no markers, as in a binary or a deleted file, is settled by writing or staging it."""

@@ -93,7 +93,7 @@ class Pusher:
         if state == "deleted":
             for known in (self._branches["wanted"], self._branches["pushed"]):
                 known.pop(name, None)
-            state, name = "displaced", f"held/{commit[:12]}"
+            state = "displaced"
         self._branches[state][name] = commit
 
     async def _hold_displaced(self) -> None:
@@ -103,7 +103,7 @@ class Pusher:
         loose = set(await independent(self._git, [*tips, *displaced.values()])).difference(tips)
         for name, commit in displaced.items():
             if commit in loose:
-                self._record("wanted", name, commit)
+                self._record("wanted", f"{name}-{commit[:8]}" if self.wanted(name) else name, commit)
             if self._branches["displaced"][name] == commit:
                 del self._branches["displaced"][name]
 

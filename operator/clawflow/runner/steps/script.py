@@ -23,7 +23,7 @@ _TAIL_CHARACTERS = 1500
 
 async def run(attempt: Attempt[ScriptTask]) -> Result:
     task, job = attempt.task, attempt.job
-    message = render_text(task.commit, attempt.scope) if task.commit else None
+    message = attempt.run.mask(render_text(task.commit, attempt.scope)) if task.commit else None
     worktree = await attempt.run.sessions.worktree(attempt, job.seat) if job.seat else None
     place = attempt.run.workspace.script(
         visitor(attempt), commit=message, worktree=worktree, queued=attempt.queued
