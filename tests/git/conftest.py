@@ -10,8 +10,8 @@ from clawflow.planner.jobs import DeliverTask
 from clawflow.publisher import local
 from clawflow.publisher.config import PublisherConfig
 from clawflow.publisher.local import Publisher
+from clawflow.runner.git.place import Visitor
 from clawflow.runner.git.workspace import Workspace
-from clawflow.runner.git.worktree import Visitor
 from clawflow.runner.steps.deliver import deliver
 from tests.support.repos import write_files
 

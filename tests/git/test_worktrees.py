@@ -8,8 +8,8 @@ import pytest
 from clawflow import processes
 from clawflow.runner.attempt import TaskFailure
 from clawflow.runner.checks import Exactly
+from clawflow.runner.git.place import Visitor
 from clawflow.runner.git.workspace import Workspace
-from clawflow.runner.git.worktree import Visitor
 from tests.support.repos import Repo, commit_files, git, write_files
 
 

@@ -157,16 +157,20 @@ class Describe(_Delivering, JobState):
         )
 
 
-class Publish(_Delivering):
-    """Waits for the operator to have the result merged or proposed."""
-
-    suspendable = True  # the operator orders no merge for a suspended Run
-    answer: Published | None = None
+class _Merging(_Delivering):
+    """The states that pass one request to and fro. `races` counts the checks of its merge so far."""
 
     def __init__(self, course: "Course", request: PublishRequest, races: int) -> None:
         super().__init__(course)
         self._request = request
         self._races = races
+
+
+class Publish(_Merging):
+    """Waits for the operator to have the result merged or proposed."""
+
+    suspendable = True  # the operator orders no merge for a suspended Run
+    answer: Published | None = None
 
     def enter(self) -> None:
         result = self.course.result
@@ -189,15 +193,10 @@ class Publish(_Delivering):
         return self.failed(Failure(answer.reason, answer.message))
 
 
-class CheckMerge(_Delivering, JobState):
+class CheckMerge(_Merging, JobState):
     """Checks the result in the form in which it would land: some agents' work, or a merge with a moved target."""
 
     activity = "checking the merge with the target"
-
-    def __init__(self, course: "Course", request: PublishRequest, races: int) -> None:
-        super().__init__(course)
-        self._request = request
-        self._races = races
 
     def enter(self) -> None:
         result = self.course.result

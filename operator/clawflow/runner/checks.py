@@ -12,8 +12,8 @@ from clawflow.api.tasks import TURN_TIMEOUT
 from clawflow.planner.jobs import Check, Fault, Undo
 from clawflow.runner.agents import prompts
 from clawflow.runner.attempt import Attempt, TaskFailure
+from clawflow.runner.git.place import Folder
 from clawflow.runner.git.pusher import append_log, read_log
-from clawflow.runner.git.worktree import Folder
 from clawflow.runner.setting_up import visitor
 from clawflow.runner.values import render_text
 from clawflow.runner.values.shell import shell_command

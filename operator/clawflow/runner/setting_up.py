@@ -11,7 +11,7 @@ from clawflow.api.reasons import Reason
 from clawflow.api.repo import Setup
 from clawflow.planner.jobs import Inputs
 from clawflow.runner.attempt import Attempt, TaskFailure
-from clawflow.runner.git.worktree import Visitor
+from clawflow.runner.git.place import Visitor
 from clawflow.runner.output_log import OutputLog
 from clawflow.runner.values.shell import shell_command
 

@@ -27,7 +27,7 @@ from clawflow.runner.attempt import Attempt, Seat, TaskFailure
 from clawflow.runner.setting_up import visitor
 
 if TYPE_CHECKING:
-    from clawflow.runner.git.worktree import Folder
+    from clawflow.runner.git.place import Folder
 
 REPAIR_TURNS = 2
 

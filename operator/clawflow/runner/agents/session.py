@@ -19,7 +19,7 @@ from clawflow.runner.clawteam.team import Team
 
 if TYPE_CHECKING:
     from clawflow.runner.context import RunContext
-    from clawflow.runner.git.worktree import Folder
+    from clawflow.runner.git.place import Folder
 
 
 def name_of(seat: Seat) -> str:

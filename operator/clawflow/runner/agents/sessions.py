@@ -14,7 +14,7 @@ from clawflow.runner.execution import log_fault
 
 if TYPE_CHECKING:
     from clawflow.runner.context import RunContext
-    from clawflow.runner.git.worktree import Folder
+    from clawflow.runner.git.place import Folder
 
 
 class Sessions:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from clawflow.api.reasons import Reason
@@ -14,10 +14,11 @@ from clawflow.publisher.gitcli import Git, name_files
 from clawflow.publisher.merging import merge_preferring, merge_tree
 from clawflow.runner.attempt import TaskFailure
 from clawflow.runner.git import files, layout
-from clawflow.runner.git.checkout import Changed, Checkout
+from clawflow.runner.git.checkout import Changed
+from clawflow.runner.git.folder import GitFolder
 from clawflow.runner.git.leaks import Guard
 from clawflow.runner.git.store import Store
-from clawflow.runner.git.task_repository import STASH, TaskRepository
+from clawflow.runner.git.task_repository import STASH
 
 
 class Refused(TaskFailure):
@@ -36,21 +37,18 @@ class Gathered:
 
 
 class Committer:
-    def __init__(
-        self, store: Store, repo: Repo, guard: Guard, checkout: Checkout, repository: TaskRepository
-    ) -> None:
-        self._store, self._repo, self._guard = store, repo, guard
-        self._checkout, self._repository = checkout, repository
+    def __init__(self, store: Store, repo: Repo, guard: Guard, folder: GitFolder) -> None:
+        self._store, self._repo, self._guard, self._folder = store, repo, guard, folder
+        self._checkout, self._repository = folder.checkout, folder.repository
 
-    async def gather(
-        self, start: str, last: str, is_foreign: Callable[[str], bool], known: Collection[str]
-    ) -> Gathered:
-        """All that has changed since `start`, of which the folder's `last` commit has a part already.
+    async def gather(self, start: str, known: Collection[str]) -> Gathered:
+        """All that has changed since `start`, of which the folder's last commit may have a part already.
 
-        `is_foreign` tells the files that `setup` or an earlier script left. `known` holds the side branches,
-        stashes and submodule edits that were there before the task.
+        `known` holds the side branches and stashes that were there before the task.
         """
-        checkout, work = self._checkout, Gathered(last, [start])
+        checkout, last, is_foreign = self._checkout, self._folder.head, self._folder.is_foreign
+        assert last
+        work = Gathered(last, [start])
         self._store.absorb(checkout.path)
         await checkout.reset_index(last)
         changes = await self._with_staged(await checkout.changes(), last, work)
@@ -71,7 +69,7 @@ class Committer:
         }
         await self._find_stranded(work, side_work)
         for problem in await self._store.submodule_problems(checkout.path, checkout.git):
-            if problem not in known:
+            if problem not in self._folder.contents.setup.submodules:
                 work.problems.append(_refused(problem))
         return work
 

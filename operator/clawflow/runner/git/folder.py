@@ -28,9 +28,7 @@ class Contents:
     head: str | None = None  # the commit; None while the folder is empty or half written
     setup: SetupRecord = field(default_factory=SetupRecord)
     leftovers: Leftovers = field(default_factory=Leftovers)
-    scripts: list[str] = field(
-        default_factory=list
-    )  # those that have run here since the leftovers were noted
+    scripts: list[str] = field(default_factory=list)  # those run since the leftovers were noted
 
 
 class GitFolder:

@@ -22,9 +22,7 @@ class Leftovers:
 
     stamps: dict[str, int] = field(default_factory=dict)  # of each uncommitted file
     untracked: dict[str, list[str]] = field(default_factory=dict)  # each one's writers
-    hidden: list[tuple[str, list[str], str]] = field(
-        default_factory=list
-    )  # path, writers, and name in the attic
+    hidden: list[tuple[str, list[str], str]] = field(default_factory=list)  # path, writers, name in the attic
     edits: list[tuple[str, list[str]]] = field(default_factory=list)  # commits of tracked edits, and writers
     applied: list[str] = field(default_factory=list)  # those of the commits that the folder has
     state: str | None = (

@@ -4,15 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from clawflow.runner.git.worktree import Folder, Visitor, Worktree
+from clawflow.runner.git.place import Folder, Visitor
+from clawflow.runner.git.worktree import Worktree
 
 
 class ScriptFolder:
     def __init__(self, place: Folder) -> None:
         self.place = place
-        self._door = (
-            asyncio.Lock()
-        )  # first come, first served, so a script that needs other files is never starved
+        self._door = asyncio.Lock()  # first come, first served, so no script is starved
         self._running: list[str] = []
         self._empty = asyncio.Event()
         self._empty.set()

@@ -25,6 +25,7 @@ DEFAULT_INPUTS = tuple(
 # A new folder with more files than this is ignored whole: git tries every pattern on every file.
 _LISTED_FILES = 100
 
+Fingerprints = dict[str, tuple[int, str]]  # by path, a file's stamp and the hash of its content
 RunSetup = Callable[[Path], Awaitable[object]]
 
 
@@ -35,20 +36,12 @@ class SetupRecord:
     commit: str | None = None  # whose inputs it ran on; None if it has yet to succeed
     edits: str | None = None  # a commit of what it did to tracked files
     edited_paths: list[str] = field(default_factory=list)
-    edited: dict[str, tuple[int, str]] = field(
-        default_factory=dict
-    )  # the stamps and fingerprints of those that have its edits now
-    made: dict[str, tuple[int, str]] = field(
-        default_factory=dict
-    )  # the same, of its new files in old folders
-    inside: dict[str, tuple[int, str]] = field(
-        default_factory=dict
-    )  # its files in small new folders, whatever becomes of them
+    edited: Fingerprints = field(default_factory=dict)  # of those that have its edits now
+    made: Fingerprints = field(default_factory=dict)  # of its new files in old folders
+    inside: Fingerprints = field(default_factory=dict)  # of its files in small new folders
     ignored: list[str] = field(default_factory=list)  # gitignore patterns for its large new folders
-    untracked: list[str] = field(default_factory=list)  # all that was untracked after it, ignored or not
-    submodules: list[str] = field(
-        default_factory=list
-    )  # what it left in submodules, as the store describes it
+    untracked: list[str] = field(default_factory=list)  # all that it left untracked, ignored or not
+    submodules: list[str] = field(default_factory=list)  # the store's sentences on what it left in those
 
     def patterns(self) -> list[str]:
         return [*self.ignored, *map(files.ignore_pattern, (*self.made, *self.inside))]
@@ -115,5 +108,5 @@ async def differ(git: Git, first: str, second: str, globs: Sequence[str]) -> boo
     return bool(await git("diff-tree", "-r", "--name-only", first, second, "--", *paths))
 
 
-def _fingerprints(root: Path, paths: Sequence[str]) -> dict[str, tuple[int, str]]:
+def _fingerprints(root: Path, paths: Sequence[str]) -> Fingerprints:
     return {path: (files.stamp(root / path), files.fingerprint(root / path)) for path in paths}

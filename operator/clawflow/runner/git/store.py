@@ -30,9 +30,7 @@ class Store:
         """Use `open`."""
         assert repository.last
         self.git = repository.git  # it has no work tree
-        self.base = (
-            record.base
-        )  # the commit that the Run starts from; for an empty repository, the empty root
+        self.base = record.base  # where the Run starts; for an empty repository, the empty root
         self.fetched = record.fetched  # the same, or None for an empty repository
         self.branch = repository.last.branch  # the target
         self._publisher, self._repository, self._repo = publisher, repository, repo

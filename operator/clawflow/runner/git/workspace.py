@@ -17,11 +17,12 @@ from clawflow.runner.git.failures import as_task_failure
 from clawflow.runner.git.homes import Home
 from clawflow.runner.git.joining import Joiner
 from clawflow.runner.git.leaks import Guard, Leak
+from clawflow.runner.git.place import Folder, Visitor
 from clawflow.runner.git.pusher import Pusher, branch_name
 from clawflow.runner.git.scripts import ScriptFolder
 from clawflow.runner.git.setup import DEFAULT_INPUTS
 from clawflow.runner.git.store import Store
-from clawflow.runner.git.worktree import Folder, Shared, Visitor, Worktree
+from clawflow.runner.git.worktree import Shared, Worktree
 
 _SCRIPTS = "scripts"
 _RESULT = "result"

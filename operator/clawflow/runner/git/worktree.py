@@ -4,31 +4,23 @@ Each task begins from exactly the commits that the planner names. Its changes st
 task begins there. Then they are in its commit, or else on a `failed/` branch from which a retry goes on.
 """
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clawflow.api.reasons import Reason
 from clawflow.api.repo import Repo
-from clawflow.planner.jobs import Inputs
-from clawflow.publisher.merging import Conflict, independent, merge_preferring, merge_tree
-from clawflow.runner.attempt import TaskFailure
-from clawflow.runner.git import joining
+from clawflow.publisher.merging import Conflict, merge_preferring
 from clawflow.runner.git.committing import Committer, Gathered, Refused
-from clawflow.runner.git.conflicts import OpenMerge
+from clawflow.runner.git.conflicts import FolderMerger
 from clawflow.runner.git.failures import as_task_failure
 from clawflow.runner.git.folder import GitFolder
 from clawflow.runner.git.joining import Joiner
 from clawflow.runner.git.leaks import Guard
+from clawflow.runner.git.place import Checked, Folder, Resolve, Visitor
 from clawflow.runner.git.pusher import Pusher, branch_name
-from clawflow.runner.git.setup import RunSetup
 from clawflow.runner.git.state_file import StateFile
 from clawflow.runner.git.store import Store
-
-# Has an agent settle the conflicts in these files. The number counts its tries from 1. Says whether it may try again.
-Resolve = Callable[[list[str], int], Awaitable[bool]]
 
 
 @dataclass(frozen=True)
@@ -41,15 +33,6 @@ class Shared:
     pusher: Pusher
     guard: Guard
     setup_inputs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Visitor:
-    """A task, as a folder needs to know it."""
-
-    task: str
-    upstream: Inputs
-    setup: RunSetup | None = None
 
 
 @dataclass
@@ -70,71 +53,9 @@ class Tenancy:
     """What must outlast the runner."""
 
     claim: Claim | None = None
-    unfinished: dict[str, str] = field(
-        default_factory=dict
-    )  # for a retry: a commit of each failed task's files
+    unfinished: dict[str, str] = field(default_factory=dict)  # by task, a commit for its retry
     published: str | None = None  # the task whose commit is on the worktree's branch
     rewound: bool = False  # work has been taken out, and the agent has not been told
-
-
-@dataclass
-class Checked:
-    tree: str | None = (
-        None  # set after the check, unless its outcome may rest on files that are not in the tree
-    )
-
-
-class Folder:
-    """A place to work in a Run that has no repository. Nothing is merged or committed."""
-
-    start: str | None = None
-    changed = True  # whether the present task has changed files, which without Git must be assumed
-
-    def __init__(self, path: Path, directory: Path) -> None:
-        self.path = path
-        self._directory = directory
-        self._lock = asyncio.Lock()
-
-    async def warm(self) -> None:
-        """Do ahead what the first task here would otherwise wait for."""
-        self.path.mkdir(parents=True, exist_ok=True)
-
-    async def begin(self, visitor: Visitor, resolve: Resolve | None = None, *, keep: bool = True) -> None:
-        """Make this the task's folder. With `keep=False`, nothing that it does there reaches another task."""
-        await self.admit(visitor)
-
-    async def admit(self, visitor: Visitor) -> None:
-        """Make the folder ready for a script that commits nothing."""
-        async with self._lock:
-            await self.warm()
-            done = self._directory / "set-up"
-            if visitor.setup and not done.exists():
-                await visitor.setup(self.path)
-                done.parent.mkdir(parents=True, exist_ok=True)
-                done.touch()
-
-    async def suits(self, visitor: Visitor, running: list[str]) -> bool:
-        """Whether `admit` would change nothing, so that the script can join those that are `running`."""
-        return self.path.is_dir() and (not visitor.setup or (self._directory / "set-up").exists())
-
-    def note_script(self, task: str) -> None:
-        """A script that commits nothing is about to run here."""
-
-    async def commit(self, message: str) -> str | None:
-        """Commit the task's work. Returns the head, unless it is what the Run started from. Raises Refused."""
-        return None
-
-    @contextlib.asynccontextmanager
-    async def checking(self, visitor: Visitor) -> AsyncIterator[Checked]:
-        """Set up for the last commit, and afterwards undo what the check did."""
-        yield Checked()
-
-    def finish(self) -> None:
-        """The last commit has passed the task's own gates."""
-
-    def take_rewound(self) -> bool:
-        """Whether work has been taken out of the folder since this was last asked."""
-        return False
 
 
 class Worktree(Folder):
@@ -143,9 +64,8 @@ class Worktree(Folder):
         store = shared.store
         self.folder = GitFolder(store, path, directory, f"clawflow/{branch}", shared.setup_inputs)
         self.tenancy = Tenancy()
-        self._committer = Committer(
-            store, shared.repo, shared.guard, self.folder.checkout, self.folder.repository
-        )
+        self._committer = Committer(store, shared.repo, shared.guard, self.folder)
+        self._merger = FolderMerger(store, shared.joiner, self.folder, self._committer)
         self._shared, self._git, self._branch = shared, store.git, branch
         self._file = StateFile(directory / "tenancy.jsonl")
         if saved := self._file.load():
@@ -182,7 +102,8 @@ class Worktree(Folder):
         async with self._alone():
             previous, had_claim = self.folder.head, self.claim is not None
             await self._evict(visitor)
-            commit = await self._joined(visitor, None)
+            self.save()
+            commit = await self._merger.join(visitor.upstream, None)
             await self._move_to(commit, previous, visitor)
             # From one script to the next, what they do with git lasts as their files do.
             if had_claim or commit != previous or not self.folder.repository.index.exists():
@@ -207,7 +128,7 @@ class Worktree(Folder):
         assert claim
         async with self._alone():
             folder.clean = False
-            work = await self._gather(claim.start, claim.known)
+            work = await self._committer.gather(claim.start, claim.known)
             if work.problems:
                 raise Refused(work.problems[0].reason, "; ".join(it.message for it in work.problems))
             head = await self._committer.commit(work, claim.start, str(folder.head), message)
@@ -294,7 +215,8 @@ class Worktree(Folder):
         try:
             start, resolved = await self._shared.joiner.join(upstream.commits(), upstream.undo()), False
         except Conflict:
-            start, resolved = await self._joined(visitor, resolve), True
+            self.save()  # so that a crash finds no claim on files that are being replaced
+            start, resolved = await self._merger.join(upstream, resolve), True
         await self._move_to(start, previous, visitor)
         folder.reset_repository()
         await self._set_up(visitor)
@@ -333,72 +255,15 @@ class Worktree(Folder):
         if visitor.setup and await self.folder.needs_setup():
             await self.folder.set_up(visitor.setup)
 
-    async def _joined(self, visitor: Visitor, resolve: Resolve | None) -> str:
-        """The task's commits as one. Where they conflict they are merged in the folder, one by one."""
-        joiner, commits, undo = self._shared.joiner, visitor.upstream.commits(), visitor.upstream.undo()
-        with contextlib.suppress(Conflict):
-            return await joiner.join(commits, undo)
-        joined, *others = await independent(self._git, commits)
-        for other in others:
-            try:
-                joined = await joiner.join([joined, other])
-            except Conflict:
-                joined = await self._merge_in_folder(joined, other, resolve)
-        joiner.note(joined, commits)
-        return await joiner.without(joined, undo)
-
-    async def _merge_in_folder(self, ours: str, theirs: str, resolve: Resolve | None) -> str:
-        folder, git = self.folder, self._git
-        self.save()
-        await folder.check_out(ours, None)
-        # In the folder, git also follows the repository's own `merge` attributes.
-        tree, conflicts = await merge_tree(folder.checkout.git, ours, theirs)
-        draft = await git.commit_tree(tree, [ours, theirs], joining.MESSAGE)
-        if conflicts is None:
-            return draft
-        merge = OpenMerge(self._shared.store, folder.checkout, folder.repository, ours, theirs)
-        unsettled, tries, may_retry, laid_out = list(conflicts), 0, resolve is not None, False
-        while resolve and may_retry:
-            if not laid_out:
-                await folder.check_out(draft, None)
-                await merge.lay_out(conflicts)
-            folder.clean, tries = False, tries + 1
-            may_retry = await resolve(unsettled, tries)
-            laid_out = not await merge.was_aborted()
-            if not (unsettled := await merge.unsettled() if laid_out else list(conflicts)):
-                return await self._commit_merge(draft, [ours, theirs])
-        await folder.check_out(ours, None)
-        folder.reset_repository()
-        who = ", and the agent did not resolve it" if resolve else ""
-        raise TaskFailure(Reason.MERGE_CONFLICT, f"upstream work conflicts in {Conflict(unsettled)}{who}")
-
-    async def _commit_merge(self, draft: str, parents: list[str]) -> str:
-        """Only what the agent changed in the merged files is held to the repository's rules."""
-        self._shared.store.absorb(self.path)
-        self.folder.reset_repository()
-        work = await self._gather(draft, list(self.folder.repository.side_work()))
-        if work.problems:
-            raise work.problems[0]
-        tree = f"{work.tree}^{{tree}}"
-        merged = await self._git.commit_tree(tree, parents, f"{joining.MESSAGE}, resolving conflicts")
-        self.folder.contents.head = merged
-        return merged
-
-    async def _gather(self, start: str, known: list[str]) -> Gathered:
-        return await self._committer.gather(
-            start,
-            str(self.folder.head),
-            self.folder.is_foreign,
-            [*known, *self.folder.contents.setup.submodules],
-        )
-
     async def _preserve(self, claim: Claim) -> str | None:
         """Have an unfinished task's work pushed, but for what may never be. Returns its commit, if it did any."""
         head = self.folder.head
         if not claim.keep or head is None:
             return None
         work = (
-            Gathered(head, [claim.start]) if claim.checking else await self._gather(claim.start, claim.known)
+            Gathered(head, [claim.start])
+            if claim.checking
+            else await self._committer.gather(claim.start, claim.known)
         )
         message = f"Unfinished work of {claim.task}"
         own = await self._committer.commit(work, claim.start, head, message)

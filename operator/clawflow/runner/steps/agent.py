@@ -17,7 +17,7 @@ from clawflow.runner.agents.conversation import Answer, Conversation
 from clawflow.runner.attempt import Attempt, Result, TaskFailure
 from clawflow.runner.git.committing import Refused
 from clawflow.runner.git.failures import as_task_failure
-from clawflow.runner.git.worktree import Folder
+from clawflow.runner.git.place import Folder
 from clawflow.runner.values import render_text
 
 
