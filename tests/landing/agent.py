@@ -24,9 +24,10 @@ def take_turn(seed: int, diary: Diary, task: str, prompt: str, folder: Path) -> 
         return "Settled."
     before = facts_in(folder)
     if prompt.startswith("Review another agent's work"):
-        diary.write("review", task, before)
+        approves = dice.random() < 0.7
+        diary.write("review" if approves else "objection", task, before)
         (folder / "reviewers-litter").write_text("litter\n")
-        return "APPROVED" if dice.random() < 0.7 else "CHANGES"
+        return "APPROVED" if approves else "CHANGES"
     name = "".join(it if it.isalnum() else "-" for it in f"{task}-{number}")
     if "The check of your work" in prompt:
         for flag in sorted(folder.glob("flag-*"))[1:] if dice.random() < 0.85 else ():

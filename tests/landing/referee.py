@@ -76,7 +76,7 @@ class Referee:
         job = self.jobs[path] = Job(self.run.fix(path) if is_fix(path) else model.start(path))
         if earlier:  # a retry goes on from its own files
             job.work.go_on_from(earlier.work)
-            job.doubtful = earlier.doubtful
+            job.doubtful, job.gates["review"] = earlier.doubtful, earlier.gates["review"]
         if task["type"] == "script":
             job.visit = self.leftovers.begin(path)
             job.leftovers = self.leftovers.bounds(job.visit, model)
@@ -139,7 +139,8 @@ class Referee:
             self.made |= {it for it in entry.added if it.startswith("work-")}
             work.edit(entry.added, entry.removed)
             job.files = (entry.seen | entry.added) - entry.removed
-            job.gates.clear()
+            if entry.added or entry.removed:
+                job.gates.clear()
 
     _on_gave_up = _on_turn
 
@@ -148,6 +149,9 @@ class Referee:
 
     def _on_review(self, entry: Entry) -> None:
         self._look(entry.name, entry.seen).gates["review"] += 1
+
+    def _on_objection(self, entry: Entry) -> None:
+        self._look(entry.name, entry.seen)
 
     def _on_approve(self, step: Step) -> None:
         if job := self.jobs.get(step.task):
