@@ -18,7 +18,7 @@ def take_turn(seed: int, diary: Diary, task: str, prompt: str, folder: Path) -> 
     """What it does depends on the seed, the task, and how many turns that task has had."""
     number = sum(entry.name == task for entry in diary.read())
     dice = random.Random(f"turn {seed} {task} {number}")
-    if prompt.startswith("Merging earlier tasks' work"):
+    if "left conflicts in these files" in prompt:
         diary.write("conflict", task)
         _keep_both_sides(folder / NOTES)
         return "Settled."

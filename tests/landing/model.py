@@ -110,21 +110,27 @@ class Model:
     def result(self) -> set[Work]:
         return with_foundations(work for work in self.kept() if work.agent not in self.outline.private)
 
-    def last_tasks(self, works: Collection[Work], *, or_idle: bool = False) -> list[str]:
-        """The agents' tasks that end a line of work. One that changed nothing and has no check is looked through."""
-        tasks = [work for work in works if work.agent and not is_fix(work.place)]
-        revised = {place for work in works if work.changed for place in work.revises or ()}
-        real = [
-            it for it in tasks if it.changed or it.place in revised or "check" in self.outline.task(it.place)
-        ]
-        places = {work.place for work in real or tasks * or_idle}
+    def counts(self, work: Work) -> bool:
+        """Whether an agent's task is part of a line of work. One that changed nothing and has no check is not."""
+        return (
+            bool(work.agent)
+            and not is_fix(work.place)
+            and (work.changed or "check" in self.outline.task(work.place))
+        )
+
+    def last(self, works: Iterable[Work]) -> list[str]:
+        places = {work.place for work in works}
         return sorted(it for it in places if not any(self.outline.is_upstream(it, other) for other in places))
+
+    def last_tasks(self) -> list[str]:
+        return self.last(filter(self.counts, self.result()))
 
     def fix_by(self, agent: str, place: str) -> Work:
         """An agent revises its own lines of work. One that has none revises the whole result."""
         own = [work for work in self.kept() if work.agent == agent]
-        if not (last := self.last_tasks(own, or_idle=True)):
-            return Work(place, agent, self.result(), revises=self.last_tasks(self.result()))
+        tasks, is_private = [work for work in own if not is_fix(work.place)], agent in self.outline.private
+        if not (last := self.last(tasks if is_private else filter(self.counts, tasks))):
+            return Work(place, agent, self.result(), revises=[*self.last_tasks(), *self.last(tasks)])
         lines = [work for it in last for work in self.upstream(it)]
-        lines += [work for work in own if work.changed and agent not in self.outline.private]
+        lines += [work for work in own if work.changed and not is_private]
         return Work(place, agent, with_foundations(lines), revises=last)

@@ -120,9 +120,10 @@ class Referee:
         work = job.work
         ids = {self.outline.task(it)["id"] for it in ([work.place] if work.revises is None else work.revises)}
         tasks = [self.outline.tasks[it] for it in ids]
-        for gate in ("review", "approval"):
-            due = sum(gate in task and task["agent"] == work.agent for task in tasks)
-            _expect(job.gates[gate] >= due, f"{path} succeeded without its {gate}")
+        judges = [it for it in tasks if it["agent"] == work.agent or work.agent not in self.outline.private]
+        reviews = sum("review" in it and it["review"]["agent"] != work.agent for it in judges)
+        _expect(job.gates["review"] >= reviews, f"{path} succeeded without a review")
+        _expect(job.gates["approval"] >= sum("approval" in it for it in judges), f"{path} was not approved")
         if job.files is not None and not (is_fix(path) and path.startswith("repair")):
             for check in (task["id"] for task in tasks if "check" in task):
                 _expect((check, job.files) in self.passes, f"{path} has not passed the check of {check}")
@@ -167,6 +168,9 @@ class Referee:
         (must, may), (must_then, may_then) = self.leftovers.bounds(job.visit, self.run.model), job.leftovers
         _agree(f"of uncommitted files, {path} saw", left, must & must_then, may | may_then)
         if "commit" in self.outline.task(entry.name):
+            job.work.removed |= (
+                files(job.work.built_on) - entry.seen
+            )  # outdated commits, if they were taken out
             job.work.edit(entry.added, frozenset())
             self.made |= entry.added
         else:

@@ -23,11 +23,15 @@ class Revisions:
             earlier = [it for it in self.delivered.kept() if it.place == place]
             if work:
                 work.removed |= {fact for it in earlier for fact in it.added}
+            else:
+                for other in model.done:
+                    other.removed -= {fact for it in earlier for fact in it.added}
             model.done += [work] if work else earlier
         elif work and task["type"] == "agent" and (work.changed or not is_fix(place)):
             model.done.append(work)
 
     def deliver(self, *, unfit_with_target: bool) -> None:
+        self._drop_unchosen()
         model = self.model
         model.done = [*model.kept(), Work(removed=model.outdated(model.result()), changed=True)]
         for work in model.done:
@@ -38,14 +42,15 @@ class Revisions:
         self._merging_with = set(self.target) if unfit_with_target else set()
 
     def checks(self) -> list[str]:
-        tasks = map(self.outline.task, self.model.last_tasks(self.model.result()))
+        tasks = map(self.outline.task, self.model.last_tasks())
         return ["flow"] if "check" in self.outline.flow else [it["id"] for it in tasks if "check" in it]
 
     def begin_feedback(self) -> None:
         """If the last round failed, its fixes are still to be judged, and the rest of it is forgotten."""
+        self._drop_unchosen()
         private = [work for work in self.model.done if work.agent in self.outline.private]
         done = list(dict.fromkeys([*self.delivered.done, *self.pending_fixes(), *private]))
-        self.model, self.rerun, self.chosen = Model(self.outline, dict(self.delivered.phases), done), "", ()
+        self.model, self.rerun = Model(self.outline, dict(self.delivered.phases), done), ""
 
     def pending_fixes(self) -> list[Work]:
         return [work for work in self.model.done if is_fix(work.place) and not work.delivered]
@@ -53,7 +58,6 @@ class Revisions:
     def fix(self, place: str) -> Work:
         agent = self.outline.task(place)["agent"]
         if is_repair := place.startswith("repair"):
-            self._drop_unchosen()
             self._take_in(self._merging_with)
         fix = self.delivered.fix_by(agent, place)
         fix.seat = (agent, "") if agent in self.outline.private else None
