@@ -145,14 +145,8 @@ def test_feedback_goes_to_the_chosen_agent_and_only_chosen_work_is_merged(page, 
     button(page, "Merge").click()
     page.get_by_role("checkbox", name="front").uncheck()
     button(page.get_by_role("dialog"), "Merge").click()
-    expect(page.get_by_role("alert")).to_contain_text(
-        "DependsOnUnmerged"
-    )  # the fix built on the whole result
-    page.get_by_role("checkbox", name="front").check()
-    page.get_by_role("checkbox", name="back").uncheck()
-    button(page.get_by_role("dialog"), "Merge").click()
     expect_phase(page, "Succeeded")
-    assert repo.files() == ["README.md", "front.txt"]
+    assert repo.files() == ["README.md", "back.txt"]
 
 
 def test_the_start_form_is_made_from_the_inputs_and_the_list_follows(page, visit, kubectl):

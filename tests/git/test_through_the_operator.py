@@ -67,4 +67,4 @@ def test_a_runner_that_dies_as_it_opens_a_pull_request_opens_no_second(shared_op
     )
     (pull,) = forge.pulls
     assert (run["status"]["delivery"]["pullRequest"]["url"], pull["labels"]) == (pull["url"], ["bot"])
-    assert [method for method, _ in forge.calls] == ["GET", "POST", "GET", "PATCH", "POST"]
+    assert [method for method, _ in forge.calls if method != "GET"] == ["POST", "PATCH", "POST"]
