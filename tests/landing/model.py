@@ -69,6 +69,12 @@ class Model:
         places = (f"{block}.{it['id']}" for it in body_of(task))
         return any(self.phases.get(place) in fatal and not self.has_passed(place) for place in places)
 
+    def begin_round(self, block: str) -> None:
+        """It goes without the rounds that have failed, even if a retry makes them pass before it ends."""
+        loop, _, index = block.removesuffix("]").rpartition("[")
+        earlier = (f"{loop}[{it}]" for it in range(int(index)))
+        self.outline.apart |= {(it, block) for it in earlier if self.is_dropped(it)}
+
     def has_passed(self, place: str) -> bool:
         tolerated = ("failed", "rejected") if self.outline.task(place)["onError"] == "continue" else ()
         return self.phases.get(place) in ("succeeded", "skipped", *tolerated)

@@ -44,6 +44,9 @@ class Outline:
         self.leader = next((agent["name"] for agent in flow["agents"] if agent.get("leader")), None)
         self.tasks: dict[str, Task] = {}  # by id, in the order of the Flow's text
         self._before: dict[str, set[str]] = {}  # for each id, those that precede it in its own list
+        self.apart: set[tuple[str, str]] = (
+            set()
+        )  # a round that had failed when a later one began, and that one
         self._read(flow["tasks"])
 
     def _read(self, tasks: list[Task]) -> None:
@@ -78,6 +81,8 @@ class Outline:
 
     def is_upstream(self, early: str, late: str) -> bool:
         if not early or is_fix(early) or is_fix(late):
+            return False
+        if any(early.startswith(f"{one}.") and late.startswith(f"{other}.") for one, other in self.apart):
             return False
         for one, other in zip(early.split("."), late.split("."), strict=False):
             if one != other:

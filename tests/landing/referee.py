@@ -11,7 +11,7 @@ from tests.landing.diary import Entry, Facts
 from tests.landing.history import Step
 from tests.landing.leftovers import Leftovers, Visit, is_leftover
 from tests.landing.model import Work, files
-from tests.landing.outline import Outline, is_fix, place_of, round_of
+from tests.landing.outline import Outline, blocks_around, is_fix, place_of, round_of
 from tests.landing.revisions import Revisions
 
 _DRAWN_FAILURES = (
@@ -105,6 +105,11 @@ class Referee:
         turns.add(step.detail)
 
     def _on_running(self, step: Step) -> None:
+        is_first_pass = not step.task.startswith(("feedback[", "repair["))
+        for block in blocks_around(step.task):
+            if is_first_pass and block.endswith("]") and block not in self.begun:
+                self.begun.add(block)
+                self.run.model.begin_round(block)
         self.run.model.phases[place_of(step.task)] = step.kind
 
     _on_skipped = _on_failed = _on_rejected = _on_cancelled = _on_running

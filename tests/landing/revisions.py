@@ -83,6 +83,7 @@ class Revisions:
     def begin_rerun(self, rerun: str) -> None:
         """The commit of a script that a fix has reached is out, until the script runs again or is skipped."""
         self.rerun, model = rerun, self.model
+        self.outline.apart.clear()
         model.done = [it for it in model.done if not (it.is_scripts and self.is_reached(it.place))]
 
     def land(self) -> None:

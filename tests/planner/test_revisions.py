@@ -172,3 +172,19 @@ def test_a_task_that_changed_nothing_hands_its_agent_nothing():
     run.finish("look", commit="A", changed=False)
     run.decide("approve")
     assert list(run.jobs["b"].upstream.commits()) == []
+
+
+def test_the_fix_of_an_agent_that_is_never_merged_brings_no_files_from_its_other_lines():
+    run = flow(
+        turn("a", "x"),
+        turn("look", "y", "a"),
+        turn("advise", "y"),
+        generator("notes", "advise"),
+        agents=[*agents("x"), agents("y")[0] | {"merge": "never"}],
+    )
+    for path in ("advise", "a", "look", "notes"):
+        commit(run, path, path)
+    fix(run, "y", "F")
+    while "feedback[1].rerun.notes" not in run.running:
+        run.finish(run.running[0])
+    assert not run.jobs["feedback[1].rerun.notes"].upstream.commits()

@@ -74,9 +74,10 @@ class FixNode(WorkNode):
 
     def contribution(self, commit: str | None, also: Works, **fields: Any) -> Work:
         # It joins the graph only where the tasks that it revises are gone through again.
-        authored = fields["authored"]
+        # A `merge: never` agent hands on none of its files, so not those that it started from either.
+        built_on = () if self._is_private else (*self.before, *also)
         return self.ledger.lineage.add(
-            commit=commit, also=(*self.before, *also), agent=self.agent, authored=authored
+            commit=commit, also=built_on, agent=self.agent, authored=fields["authored"]
         )
 
 
