@@ -188,3 +188,13 @@ def test_the_fix_of_an_agent_that_is_never_merged_brings_no_files_from_its_other
     while "feedback[1].rerun.notes" not in run.running:
         run.finish(run.running[0])
     assert not run.jobs["feedback[1].rerun.notes"].upstream.commits()
+
+
+def test_a_script_commit_under_the_own_work_of_an_agent_that_is_never_merged_is_undone():
+    never_merged = agents("y")[0] | {"merge": "never"}
+    run = flow(turn("a", "x"), generator("lock", "a"), agents=[*agents("x"), never_merged])
+    for path in ("a", "lock"):
+        commit(run, path, path)
+    fix(run, "y", "notes")
+    fix(run, "x", "F")
+    assert undone(run, "feedback[2].rerun.lock") == ["lock"]

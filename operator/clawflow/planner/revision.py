@@ -68,9 +68,18 @@ class Fix:
 
 class Revision:
     def __init__(
-        self, flow: FlowSpec, lineage: Lineage, result: Works, published: Works, fixes: Sequence[Fix]
+        self,
+        flow: FlowSpec,
+        lineage: Lineage,
+        result: Works,
+        published: Works,
+        private: Works,
+        fixes: Sequence[Fix],
     ) -> None:
-        """`result` is the work before the fixes, and `published` is the part of it that others have, or may have."""
+        """`result` is the work before the fixes, and `published` is the part of it that others have, or may have.
+
+        `private` is what the `merge: never` agents keep for their own later tasks.
+        """
         self._lineage = lineage
         self._kept = contained(result)
         self._first_new = max((work.number for work in self._kept), default=0) + 1
@@ -94,7 +103,7 @@ class Revision:
         self._may_stand = {
             work for work in self._kept if work.instance and self._may_skip(work.instance.task)
         }
-        self._built_on = contained([*self._lasting, *self._may_stand])
+        self._built_on = contained([*self._lasting, *self._may_stand, *private])
 
     def is_stale(self, seen: Iterable[Work]) -> bool:
         """Whether a task that is given this work sees anything that it did not see the last time."""

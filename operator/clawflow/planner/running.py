@@ -78,7 +78,8 @@ class Rerun(_FlowTasks):
         result = course.result
         result.forget_own_work()
         lineage, published = self.ledger.lineage, union([result.published, result.landed])
-        self._revision = Revision(self.flow, lineage, result.work, published, result.fixes)
+        private = union(self.ledger.own_work.values())
+        self._revision = Revision(self.flow, lineage, result.work, published, private, result.fixes)
         self._dropped_before = set(lineage.dropped)
         self.ledger.instances = 0  # the limit is for one pass over the tasks
         self.block = self.make_block(
