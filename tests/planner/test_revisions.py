@@ -198,3 +198,15 @@ def test_a_script_commit_under_the_own_work_of_an_agent_that_is_never_merged_is_
     fix(run, "y", "notes")
     fix(run, "x", "F")
     assert undone(run, "feedback[2].rerun.lock") == ["lock"]
+
+
+def test_a_merge_that_leaves_an_agent_out_drops_its_rejected_draft_too():
+    run = flow(turn("a", "x"), turn("b", "y", approval=True))
+    commit(run, "a", "A")
+    commit(run, "b", "draft")
+    run.decide("reject", comment="Again")
+    commit(run, "b", "B")
+    run.decide("approve")
+    land(run, "x")
+    run.decide("feedback", agents=["y"], comment="Again")
+    assert run.jobs["feedback[1].fix-y"].upstream.commits() == ("A",)

@@ -221,7 +221,10 @@ class WorkNode(TaskNode[BaseTask]):
             self.output = Answer(self.output)
         self._unapproved = self.approvals()
         if self._unapproved and self.commit:
-            self._draft = (self.ledger.lineage.add(commit=self.commit, also=(*self.before, *self._also)),)
+            # It names its author, so that a merge that leaves the agent out drops the draft as well.
+            author = {"agent": self.agent, "authored": bool(finished.changed)}
+            built_on = (*self.before, *self._also)
+            self._draft = (self.ledger.lineage.add(commit=self.commit, also=built_on, **author),)
         self._ask()
 
     def _ask(self) -> None:
