@@ -22,7 +22,8 @@ class Revisions:
         if "commit" in task:
             earlier = [it for it in self.delivered.kept() if it.place == place]
             if work:
-                work.removed |= {fact for it in earlier for fact in it.added}
+                landed = (it for it in self._landed if it.place == place)
+                work.removed |= {fact for it in (*earlier, *landed) for fact in it.added}
             else:
                 for other in model.done:
                     other.removed -= {fact for it in earlier for fact in it.added}

@@ -210,3 +210,15 @@ def test_a_merge_that_leaves_an_agent_out_drops_its_rejected_draft_too():
     land(run, "x")
     run.decide("feedback", agents=["y"], comment="Again")
     assert run.jobs["feedback[1].fix-y"].upstream.commits() == ("A",)
+
+
+def test_a_script_commit_that_has_landed_is_undone_again_after_each_fix():
+    run = flow(turn("a", "x"), turn("b", "y"), generator("lock", "a"))
+    for path in ("a", "b", "lock"):
+        commit(run, path, path)
+    land(run)
+    for number in (1, 2):
+        fix(run, "x", f"F{number}")
+        path = f"feedback[{number}].rerun.lock"
+        assert undone(run, path) == ["lock"]
+        commit(run, path, f"L{number}")

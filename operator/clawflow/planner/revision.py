@@ -92,8 +92,11 @@ class Revision:
         self.base = tuple(fix.work for fix in fixes if not fix.revises)
         self._lasting = union([published, self._latest.values(), (fix.work for fix in fixes)])
         self._undone = {work.undoes for work in self._kept}
+        # The new result leaves out an undo that nothing builds on, so a commit that lasts needs a new one.
+        lasting = contained(self._lasting)
+        self._gone = self._undone - (lasting - {work.undoes for work in lasting})
         commits = in_order(work for work in self._kept if work.script and work.authored)
-        self._scripts = set(commits) - self._undone  # the commits that this pass has not let stand
+        self._scripts = set(commits) - self._gone  # the commits that this pass has not let stand
         self._commits: dict[ScriptInstance | None, list[Work]] = {}
         for work in commits:
             self._commits.setdefault(work.instance, []).append(work)
@@ -159,7 +162,7 @@ class Revision:
             return ()
         # One that the result is rid of can still come with a fix, since that starts from its agent's own work.
         given = contained(seen)
-        own -= self._undone - given
+        own -= self._gone - given
         # A repair builds on every script's commit, so those of later scripts must come out too.
         certain = (self._scripts & given) - self._may_stand
         later = (work for work in certain if not own.isdisjoint(contained([work])))
