@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from clawflow.api.base import format_duration
 from clawflow.api.reasons import Reason
 from clawflow.api.status import TaskPhase, Usage
-from clawflow.api.tasks import ApprovalTask, BaseTask, OnError, walk
+from clawflow.api.tasks import BaseTask, OnError
 from clawflow.api.wire import Decided
 from clawflow.planner.jobs import EvaluateTask, Failure, Job, Report, Undo
 from clawflow.planner.lineage import Works, commits_of, undo_of
-from clawflow.planner.revision import Trace
+from clawflow.planner.revision import Trace, approvers_in
 from clawflow.planner.scope import text_of
 from clawflow.planner.stage import Ticket
 
@@ -116,10 +116,7 @@ class TaskNode(Generic[T]):
 
     def approvers(self) -> list[list[str]]:
         """The `approvers` of each gate that skipping this task would pass."""
-        gates = (
-            it if isinstance(it, ApprovalTask) else getattr(it, "approval", None) for it in walk([self.task])
-        )
-        return [gate.approvers for gate in gates if gate]
+        return approvers_in(self.task)
 
     def runs_again(self) -> bool:
         """In a revision: whether a task that a fix has reached runs again."""

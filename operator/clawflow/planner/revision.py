@@ -180,8 +180,10 @@ class Revision:
         return tuple(self._lineage.add(commit=it.commit, undoes=it) for it in in_order(scripts))
 
 
-def _asks_approval(task: BaseTask) -> bool:
-    return any(isinstance(it, ApprovalTask) or getattr(it, "approval", None) for it in walk([task]))
+def approvers_in(task: BaseTask) -> list[list[str]]:
+    """The `approvers` of each approval that this task asks for, or that a task under it does."""
+    gates = (it if isinstance(it, ApprovalTask) else getattr(it, "approval", None) for it in walk([task]))
+    return [gate.approvers for gate in gates if gate]
 
 
 def _may_deploy(flow: FlowSpec) -> Iterator[int]:
@@ -198,12 +200,12 @@ def _may_deploy(flow: FlowSpec) -> Iterator[int]:
     def in_sequence(steps: Sequence[BaseTask], approved: bool) -> Iterator[int]:
         for step in steps:
             yield from within(step, approved)
-            approved = approved or _asks_approval(step)
+            approved = approved or bool(approvers_in(step))
 
     if not flow.tasks:
         yield from in_sequence(flow.body, False)
         return
     above = ancestry(flow.body)
-    approvals = sum(1 << index for index, task in enumerate(flow.body) if _asks_approval(task))
+    approvals = sum(1 << index for index, task in enumerate(flow.body) if approvers_in(task))
     for task in flow.body:
         yield from within(task, bool(above[task.id] & approvals))
