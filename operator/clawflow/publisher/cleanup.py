@@ -6,7 +6,7 @@ from collections.abc import Collection
 from clawflow.api.repo import Repo
 from clawflow.publisher import preflight
 from clawflow.publisher.exchange import RESULT, PublisherError
-from clawflow.publisher.gitcli import Git
+from clawflow.publisher.gitcli import Git, revision_range
 from clawflow.publisher.mirror import Mirror
 
 # The branches that a Run opens pull requests from. The second has the work of only some agents.
@@ -48,7 +48,7 @@ async def delete(mirror: Mirror, branches: dict[str, str]) -> list[str]:
 
 async def contained(git: Git, commits: Collection[str], tips: Collection[str]) -> set[str]:
     """Those of `commits` that one of `tips` contains."""
-    walk = "".join(f"{line}\n" for line in (*commits, *(f"^{tip}" for tip in tips)))
+    walk = revision_range(commits, tips)
     return set(commits).difference((await git("rev-list", "--stdin", stdin=walk)).split())
 
 

@@ -128,9 +128,8 @@ class Git:
 
     async def bundle(self, file: Path, refs: Iterable[str], known: Iterable[str]) -> bool:
         """Write what `refs` have beyond the `known` objects to `file`, and say whether there was anything."""
-        revisions = "".join(f"{line}\n" for line in (*refs, *(f"^{name}" for name in known)))
         flags = ("--ignore-missing", "--stdin")
-        made = await self.attempt("bundle", "create", "-q", file, *flags, stdin=revisions)
+        made = await self.attempt("bundle", "create", "-q", file, *flags, stdin=revision_range(refs, known))
         if made.code and "empty bundle" not in made.err:
             raise GitError(f"git bundle: {made.complaint}")
         return not made.code
@@ -177,3 +176,8 @@ def name_files(files: list[str]) -> str:
 
 def printable(name: str) -> str:
     return name if name.isprintable() else ascii(name)
+
+
+def revision_range(tips: Iterable[str], known: Iterable[str]) -> str:
+    """What `tips` have and `known` do not, as input for git's `--stdin`."""
+    return "".join(f"{line}\n" for line in (*tips, *(f"^{name}" for name in known)))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from clawflow import toolchain
 from clawflow.publisher.exchange import Pointer, PublisherError
-from clawflow.publisher.gitcli import Git
+from clawflow.publisher.gitcli import Git, revision_range
 from clawflow.replacing import replacing
 
 _POINTER_LIMIT = 1024  # a pointer is smaller than this many bytes
@@ -110,7 +110,7 @@ async def pointers_in(git: Git, commit: str) -> list[Pointer]:
 
 async def pointers_added(git: Git, tips: Iterable[str], known: Iterable[str]) -> list[Pointer]:
     """What looks like a pointer in any commit that `tips` have and `known` do not."""
-    walk = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
+    walk = revision_range(tips, known)
     filters = (f"--filter=blob:limit={_POINTER_LIMIT}", "--filter=object:type=blob")
     lines = await git("rev-list", "--objects", *filters, "--ignore-missing", "--stdin", stdin=walk)
     return await _parse(git, [(path, blob) for blob, path in re.findall(r"(?m)^(\w{40}) (.+)$", lines)])

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 
 from clawflow.api.repo import Repo, format_size
 from clawflow.publisher.exchange import PublisherError
-from clawflow.publisher.gitcli import Git, name_files
+from clawflow.publisher.gitcli import Git, name_files, revision_range
 from clawflow.publisher.merging import independent, merge_preferring
 from clawflow.publisher.mirror import Mirror
 
@@ -89,8 +89,7 @@ async def _net_changes(git: Git, tip: str, known: list[str]) -> list[str]:
 
 
 async def _walk(git: Git, tips: list[str], known: list[str], *flags: str) -> str:
-    revisions = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
-    return await git("rev-list", *flags, "--ignore-missing", "--stdin", stdin=revisions)
+    return await git("rev-list", *flags, "--ignore-missing", "--stdin", stdin=revision_range(tips, known))
 
 
 def _protected(repo: Repo, changes: list[Change]) -> Iterator[Violation]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from clawflow.publisher.gitcli import Git, GitError, name_files, printable
 from clawflow.publisher.trees import Submodule, is_in_cone
 from clawflow.replacing import write_whole
-from clawflow.runner.git import layout
+from clawflow.runner.git import files, layout
 from clawflow.runner.git.repository import Repository
 
 _ADVICE = "Work in a submodule cannot be committed: undo it, or move it out of the submodule"
@@ -160,5 +160,4 @@ def _is_as_committed(file: Path, details: str) -> bool:
     old_mode, new_mode, blob, *_ = details.removeprefix(":").split()
     if old_mode != new_mode or not new_mode.startswith("100"):
         return False
-    content = file.read_bytes()
-    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest() == blob
+    return files.blob_id(file) == blob
